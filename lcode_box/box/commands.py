@@ -62,11 +62,17 @@ class Finished:
     """For a command: the folder that its shell ended in."""
 
 
+Foresee = Callable[[], Command | None]
+
+
 class Runner(Protocol):
     """What hooks need of the box. Each method raises `BoxLost` if the box ends meanwhile."""
 
     async def run(self, command: Command, *, on_start: Callable[[Place], None] | None = None) -> Finished:
         """Run to the end. Cancelling kills the whole process tree."""
+
+    def expect(self, foresee: Foresee) -> None:
+        """`foresee` is asked during the next run for the one that is likely to follow it. Nothing of that runs yet."""
 
     def provide(self, files: Mapping[str, bytes]) -> None:
         """Executable files, by path under `HOME`, that are put back in order before every hook."""

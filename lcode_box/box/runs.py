@@ -8,15 +8,15 @@ from collections import deque
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 from lcode_box.box import environment
 from lcode_box.box.box import Box
 from lcode_box.box.channel import NONSENSE, Channel, Done, Shape
-from lcode_box.box.commands import HOME, Command, Finished, Place
+from lcode_box.box.commands import HOME, Command, Finished, Foresee, Place
 from lcode_box.box.container import Container
 from lcode_box.box.deadlines import Deadlines
-from lcode_box.errors import BoxLost, LcodeBoxError
+from lcode_box.errors import BoxLost, LcodeBoxError, ToolError
 from lcode_box.guest.frames import MAX_ARGV
 
 ExecJudge = Callable[[Sequence[str], Sequence[str]], Awaitable[str | None]]
@@ -99,6 +99,7 @@ class Runs:
         self._notify = notify
         self._live: dict[tuple[Channel, int], _Live] = {}
         self._sourced: list[str] = []
+        self._foresee: Foresee | None = None
         self._notified: deque[float] = deque(maxlen=MOST_NOTIFICATIONS)
         box.on_new_channel.append(self._listen)
 
@@ -111,6 +112,9 @@ class Runs:
     def source_before_commands(self, path: str) -> None:
         self._sourced.append(os.path.join(HOME, path))
         self._box.provide(environment.prelude(self._sourced))
+
+    def expect(self, foresee: Foresee) -> None:
+        self._foresee = foresee
 
     async def run(
         self, command: Command, *, on_start: Callable[[Place], None] | None = None, job: Handle | None = None
@@ -127,19 +131,18 @@ class Runs:
                 _Ended,
                 command.stdin or b"",
                 open_input=command.stdin is None,
-                argv=list(command.argv),
-                cwd=command.cwd,
-                env=environment.run_variables(command, self.project_variables),
-                late_path=environment.late_path(command, self._box.root),
                 limit=command.limit,
                 writes=not looking,
                 alone=command.role == "guard",
-                image_path=command.role == "command",
-                merge=command.merge,
                 stream=command.on_output is not None,
                 linger=command.role == "hook" and not looking and command.timeout is not None,
                 launcher=command.role == "search",
+                **self._process(command),
             )
+            foresee, self._foresee = self._foresee, None
+            with suppress(ToolError):  # Too large to send, which its own turn will report.
+                if foresee and (expected := foresee()):
+                    container.channel.send("expect", **self._process(expected))
             key = container.channel, number
             if job:
                 job.channel, job.number = key
@@ -177,6 +180,17 @@ class Runs:
             strays=ended.strays,
             cwd=next((value for name, _, value in notes if name == "cwd" and value.startswith("/")), None),
         )
+
+    def _process(self, command: Command) -> dict[str, Any]:
+        """What the worker needs to start it."""
+        return {
+            "argv": list(command.argv),
+            "cwd": command.cwd,
+            "env": environment.run_variables(command, self.project_variables),
+            "late_path": environment.late_path(command, self._box.root),
+            "image_path": command.role == "command",
+            "merge": command.merge,
+        }
 
     async def _await(
         self, container: Container, number: int, reply: asyncio.Future[tuple[Shape, bytes]], seconds: float | None

@@ -152,5 +152,7 @@ def list_folder(path: str, limit: int) -> Reply:
 def append(path: str, data: bytes = b"") -> Reply:
     os.makedirs(os.path.dirname(path), exist_ok=True)
     with open(os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT | os.O_NONBLOCK, 0o600), "wb") as file:
+        if not stat.S_ISREG(os.fstat(file.fileno()).st_mode):  # A link could lead to a waiting guard's pipes in /proc.
+            raise OSError(errno.EINVAL, "Not a regular file")
         file.write(data)
     return {}, b""

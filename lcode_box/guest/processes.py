@@ -1,4 +1,4 @@
-"""Starts processes, collects their output, and kills all that they leave behind.
+"""Keeps track of runs, collects their output, and kills all that they leave behind.
 
 Every process of a run carries the run's id as its limit on file locks. Linux ignores that limit, and it is
 inherited through `fork`, `exec`, `setsid` and a cleared environment, so it finds daemons too. A process that
@@ -13,6 +13,7 @@ import signal
 from contextlib import suppress
 
 from lcode_box.guest.files import read_bytes
+from lcode_box.guest.spawning import RLIMIT_LOCKS, Spawner
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -20,9 +21,7 @@ if TYPE_CHECKING:
 
     from lcode_box.guest.loop import Loop
 
-RLIMIT_LOCKS = 10
 DRAIN_SECONDS = 0.1
-NOTES = "/run/lcode/notes"
 
 
 def run_of(pid: int) -> int | None:
@@ -71,7 +70,7 @@ class Run:
         self.outputs: dict[int, int] = {}
         self.input: int | None = None
         self.unwritten = bytearray()
-        self.notes = f"{NOTES}.{self.id}"
+        self.notes = request["env"]["LCODE_BOX_NOTES"]
 
 
 class Processes:
@@ -82,32 +81,34 @@ class Processes:
         """Runs that have ended and may keep their children, each with the request that waits for these."""
         self.launchers: set[int] = set()
         """Children whose next `execve` is that of a tool, which no `bash:` rule is about."""
-        # Opened now: /proc/self is closed to a process once it cannot be dumped.
-        self._oom_score = os.open("/proc/self/oom_score_adj", os.O_RDWR)
-        self._own_oom_score = os.read(self._oom_score, 16)
+        self._spawner = Spawner()
+        self._expected: dict[str, Any] | None = None
         self._wakeups, writer = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
         signal.set_wakeup_fd(writer, warn_on_full_buffer=False)
         signal.signal(signal.SIGCHLD, lambda *_: None)
         loop.on_readable(self._wakeups, self._reap)
 
     def start(self, request: dict[str, Any], stdin: bytes) -> None:
-        run = Run(request)
-        source, run.input = os.pipe()
-        pipes = [os.pipe() for _ in range(1 if request["merge"] else 2)]
-        for number, (reader, _) in enumerate(pipes):
-            self._collect(run, reader, number)
-        self._runs[run.id] = run
+        run = self._runs[request["id"]] = Run(request)
+        self._expected = None
         try:
-            run.pid = self._spawn(run, (source, pipes[0][1], pipes[-1][1]))
+            child = self._spawner.start(request)
         except (OSError, ValueError) as error:
-            run.captures[len(pipes) - 1].add(f"cannot start it: {error}\n".encode(errors="replace"))
+            run.captures[0 if request["merge"] else 1].add(f"cannot start it: {error}\n".encode(errors="replace"))
             run.exit_code = 127 if isinstance(error, FileNotFoundError) else 126
-        for fd in (source, *(writer for _, writer in pipes)):
-            os.close(fd)
+            return self._finish(run)
+        run.pid, run.input = child.pid, child.inputs[0]
         if request["launcher"]:
             self.launchers.add(run.pid)
         os.set_blocking(run.input, False)
         self.write(run.id, stdin)
+        for number, reader in enumerate(child.outputs):
+            self._collect(run, reader, number)
+
+    def expect(self, request: dict[str, Any]) -> None:
+        """Name the run that is likely to follow those under way."""
+        self._expected = request
+        self._start_ahead()
 
     def kill(self, request_id: int) -> None:
         """End a run, or the children that a `wait` request waits for. That request is then answered."""
@@ -138,31 +139,17 @@ class Processes:
 
     def pause_others(self) -> None:
         """Until the next run has ended. A job could otherwise change a guard's script, or write its answer."""
-        signal_all(signal.SIGSTOP)
+        if not self._spawner.waiting:  # Or there are no others.
+            signal_all(signal.SIGSTOP)
 
     def wait(self, request_id: int, run_id: int) -> None:
         self._lingering[run_id] = request_id
         self._reap()
 
-    def _spawn(self, run: Run, streams: tuple[int, int, int]) -> int:
-        """A fork of the worker would take longer than a short command does. So the worker takes on what
-        the child is to inherit: its folder, its id, and a score that makes it the first to go when memory does."""
-        request = run.request
-        os.chdir(request["cwd"])
-        resource.setrlimit(RLIMIT_LOCKS, (run.id, resource.RLIM_INFINITY))
-        os.write(self._oom_score, b"1000")
-        try:
-            return os.posix_spawn(
-                request["program"],
-                request["argv"],
-                {**request["env"], "LCODE_BOX_NOTES": run.notes},
-                file_actions=[(os.POSIX_SPAWN_DUP2, fd, target) for target, fd in enumerate(streams)],
-                setsid=True,
-                setsigdef=(signal.SIGPIPE, signal.SIGXFSZ),  # Python ignores these.
-            )
-        finally:
-            os.write(self._oom_score, self._own_oom_score)
-            os.chdir("/")
+    def _start_ahead(self) -> None:
+        if self._expected and not (self._runs or self._lingering or _pids()):
+            self._spawner.start_ahead(self._expected)
+            self._expected = None
 
     def write(self, run_id: int, data: bytes = b"") -> None:
         run = self._runs.get(run_id)
@@ -219,6 +206,8 @@ class Processes:
 
     def _exited(self, pid: int, status: int) -> None:
         self.launchers.discard(pid)
+        if self._spawner.waiting and self._spawner.waiting.pid == pid:
+            self._spawner.dismiss(ended=True)
         run = next((run for run in self._runs.values() if run.pid == pid), None)
         if run:
             run.exit_code = 128 + os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)
@@ -254,6 +243,7 @@ class Processes:
             "lingers": lingers,
         }
         self._loop.send(ended, stdout + stderr)
+        self._start_ahead()
 
     def _sweep(self) -> int:
         """Kill each process that belongs to no live run, and count them."""

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from lcode_box.guest.mirror import Mirrored
 
 NOTIFICATIONS = "/run/lcode/notify"
+_NOTES = "/run/lcode/notes"
 _PR_SET_DUMPABLE = 4
 _CODES = {errno.ENOENT: "missing", errno.EROFS: "read_only", errno.EBUSY: "read_only"}
 
@@ -45,6 +46,7 @@ class Worker:
         self._operations: dict[str, Callable[..., Reply | None]] = {
             "hello": self._hello,
             "provide": lambda path, data=b"": self._kit.add(path, data),
+            "expect": lambda **request: self._processes.expect(self._completed({**request, "id": 0})),
             "kill": self._processes.kill,
             "peek": self._processes.peek,
             "tail": self._processes.tail,
@@ -136,7 +138,11 @@ class Worker:
         if request["alone"]:
             self._processes.pause_others()
         self._kit.restore()
-        env = {**self._image_environment, **request["env"]}
+        self._processes.start(self._completed(request), stdin)
+
+    def _completed(self, request: dict[str, Any]) -> dict[str, Any]:
+        """With the whole environment, and the program to start."""
+        env = {**self._image_environment, **request["env"], "LCODE_BOX_NOTES": f"{_NOTES}.{request['id']}"}
         whole = env.pop("LCODE_BOX_IMAGE_PATH")
         first = request["env"].get("PATH", whole if request["image_path"] else env["PATH"])
         folders = ":".join(["/run/lcode/bin", first.replace("${containerEnv:PATH}", whole), whole]).split(":")
@@ -145,7 +151,7 @@ class Worker:
         program: str | bytes = self._bash if argv[0] == "bash" else _find(argv[0], env["PATH"])
         if "verdict" in self._operations and program is not self._bash:
             program, argv = self._bash, ["bash", "-c", 'exec -- "$@"', "bash", *argv]
-        self._processes.start({**request, "env": env, "program": program, "argv": argv}, stdin)
+        return {**request, "env": env, "program": program, "argv": argv}
 
     def _mirror(self, folders: list[str] | None = None) -> Reply:
         from lcode_box.guest.mirror import Mirrored

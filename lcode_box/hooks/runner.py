@@ -6,11 +6,12 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from time import perf_counter
 
 from lcode_box.box.commands import Command, Finished, Place, Runner
 from lcode_box.errors import BoxLost, LcodeBoxError, ToolError
-from lcode_box.hooks.events import BeforeTool, Call, Occasion, Outcome, PromptSubmit, ToolOccasion
+from lcode_box.hooks.events import AfterTool, BeforeTool, Call, Occasion, Outcome, PromptSubmit, ToolOccasion
 from lcode_box.hooks.faults import fault
 from lcode_box.hooks.hook import Asked, Hook, Json, Launch, NoVerdict, Scene
 from lcode_box.hooks.needs import unmet
@@ -23,6 +24,7 @@ from lcode_box.store.workspace import relative
 GRACE = 3.0
 """Seconds that background hooks get when the session ends."""
 OUTPUT = 30_000
+_STARTING_PROGRAMS = ("bash", "glob", "grep")
 
 
 @dataclass
@@ -73,7 +75,8 @@ class Hooks:
     async def fire(self, occasion: Occasion) -> Outcome:
         """Each hook sees what the one before it rewrote. A block ends the chain."""
         total = Outcome()
-        for hook in self._by_occasion.get(type(occasion), ()):
+        hooks = self._by_occasion[type(occasion)]
+        for position, hook in enumerate(hooks, 1):
             if not self._applies(hook, occasion):
                 continue
             if hook.background:
@@ -82,6 +85,7 @@ class Hooks:
                 task.add_done_callback(self._background.discard)
                 await asyncio.sleep(0)  # Lets it get on the record, in its place in the order.
                 continue
+            self._runner.expect(partial(self._foresee, occasion, hooks[position:], during_tool=False))
             outcome = await self._run(hook, occasion)
             total.add(outcome)
             if total.decision == "deny" or total.halt is not None:
@@ -90,6 +94,8 @@ class Hooks:
                 occasion = replace(occasion, call=_rewritten(occasion.call, outcome.arguments))
             if outcome.prompt is not None:
                 occasion = PromptSubmit(outcome.prompt)
+        if isinstance(occasion, BeforeTool) and occasion.call.tool in _STARTING_PROGRAMS:
+            self._runner.expect(partial(self._foresee, occasion, [], during_tool=True))
         return total
 
     def note(self, role: str, text: str, calls: Sequence[Asked] = ()) -> None:
@@ -133,6 +139,24 @@ class Hooks:
             and any(self._policy.matches(rule, call.action, call.cwd) for rule in condition.rules)
         )
 
+    def _foresee(self, occasion: Occasion, rest: Sequence[Hook], during_tool: bool) -> Command | None:
+        """The next process, if that is a hook's. The next call is taken to be like this one."""
+        turns = [(hook, occasion) for hook in rest]
+        if isinstance(occasion, ToolOccasion):
+            before, after = BeforeTool(occasion.call), AfterTool(occasion.call, "", True)
+            later: list[Occasion] = [before, after] if isinstance(occasion, AfterTool) else [after, before]
+            if occasion.call.tool in _STARTING_PROGRAMS and not during_tool:
+                del later[later.index(after) :]
+            turns += [(hook, each) for each in later for hook in self._by_occasion[type(each)]]
+        for hook, each in turns:
+            if self._applies(hook, each):
+                with suppress(NoVerdict):
+                    return self._command(hook, self._launch(hook, each))
+        return None
+
+    def _launch(self, hook: Hook, occasion: Occasion) -> Launch:
+        return hook.format.launch(hook, occasion, Scene(self._root, self._session, self._mode()))
+
     async def _run_behind(self, hook: Hook, occasion: Occasion) -> None:
         try:
             outcome = await self._run(hook, occasion)
@@ -152,7 +176,7 @@ class Hooks:
             self._audit.write(entry.record)
 
         try:
-            launch = hook.format.launch(hook, occasion, Scene(self._root, self._session, self._mode()))
+            launch = self._launch(hook, occasion)
             run.stdin = launch.stdin
             with suppress(ToolError):  # A command that spoils these files must not stop the hook itself.
                 await self._prepare(launch)
