@@ -55,7 +55,9 @@ def test_no_shell_waits_beside_a_command_or_a_job(project, engine):
     assert (project / "seen").read_text().split() == ["fresh", "waited", "fresh", "fresh"]
 
 
-@pytest.mark.parametrize(("variable", "second"), [("BASH_ENV", "fresh"), ("LD_LIBRARY_PATH", "fresh"), ("A", "waited")])
+@pytest.mark.parametrize(
+    ("variable", "second"), [("GCONV_PATH", "fresh"), ("LD_LIBRARY_PATH", "fresh"), ("A", "waited")]
+)
 def test_no_shell_waits_that_could_load_the_workspaces_code(project, variable, second):
     project.write(".devcontainer.json", json.dumps({"containerEnv": {variable: f"{project.root}/loaded"}}))
     project.configure(toml("after_tool", f"({WAITED}; echo) >>seen"))
