@@ -177,7 +177,6 @@ class Box:
         # The kernel takes some 20 ms to end the watches, which can pass while the engine removes the container.
         closers = [] if self._active else [self._listing.close, *([self._bridge.close] if self._bridge else [])]
         await asyncio.gather(*self._chores, *map(asyncio.to_thread, closers), return_exceptions=True)
-        self._starter.close()
 
     def _is_usable(self, container: Container, early: bool) -> bool:
         """Takes in what has changed, except in the middle of a call, which is judged as a whole when it ends."""

@@ -1,10 +1,8 @@
 """One container's life: start it with the worker, probe it, and end it."""
 
 import asyncio
-import json
 import socket
 from collections.abc import Coroutine
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,8 +10,8 @@ from typing import Any
 from lcode_box import guest
 from lcode_box.box.channel import Channel, Done
 from lcode_box.box.commands import Place
-from lcode_box.box.engine import Engine, Launch
-from lcode_box.box.janitor import janitor
+from lcode_box.box.launch import Launch
+from lcode_box.box.launcher import Request, ask
 from lcode_box.errors import BoxLost, EngineError, ToolError
 
 _GUEST = Path(guest.__file__).parent
@@ -35,44 +33,24 @@ def worker_argv() -> list[str]:
     return ["python3", "-I", "-S", "-X", "utf8", "-c", (_GUEST / "boot.py").read_text()]
 
 
-def _worker_source() -> bytes:
-    sources = {f"{guest.__name__}.{file.stem}": file.read_text() for file in _GUEST.glob("*.py")}
-    bundle = json.dumps({"lcode_box": "", guest.__name__: "", **sources}).encode()
-    return b"%d\n%b" % (len(bundle), bundle)
-
-
 class Container:
-    def __init__(self, engine: Engine, channel: Channel, place: Place) -> None:
+    def __init__(self, channel: Channel, place: Place) -> None:
         self.channel = channel
         self.place = place
-        self._engine = engine
         self.stopping = ""
         """Why it was told to stop, once it was."""
         channel.on("stopped", Done, lambda *_: channel.close(self.stopping or "The box stopped unasked."))
 
     @classmethod
-    def start(cls, engine: Engine, launch: Launch) -> Coroutine[None, None, "Container"]:
+    def start(cls, launch: Launch) -> Coroutine[None, None, "Container"]:
         """The engine is at work, and the worker then gets its source, even while the caller blocks the loop."""
 
-        def create_and_start() -> tuple[str, socket.socket]:
-            with janitor() as name:
-                identity, stream = engine.create(launch, name)
-                try:
-                    engine.start(identity)
-                except BaseException:
-                    stream.close()
-                    raise
-            with suppress(OSError):  # The greeting finds out why.
-                stream.sendall(_worker_source())
-            return identity, stream
-
         async def connect() -> Container:
-            identity, stream = await started
-            _, channel = await loop.create_connection(Channel, sock=stream)
-            return cls(engine, channel, Place(identity, launch.image))
+            identity, [stream] = await asyncio.to_thread(request.answer)
+            _, channel = await asyncio.get_running_loop().create_connection(Channel, sock=socket.socket(fileno=stream))
+            return cls(channel, Place(identity, launch.image))
 
-        loop = asyncio.get_running_loop()
-        started = loop.run_in_executor(None, create_and_start)
+        request = Request("start", launch)
         return connect()
 
     async def greet(self, **settings: Any) -> Hello:
@@ -100,4 +78,4 @@ class Container:
         self.channel.close(reason)
 
     async def remove(self) -> None:
-        await asyncio.to_thread(self._engine.remove, self.place.container)
+        await asyncio.to_thread(ask, "remove", self.place.container)

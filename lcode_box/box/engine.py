@@ -1,13 +1,11 @@
-"""The Docker engine, through its SDK. Every call here blocks, so the box makes them in a thread."""
+"""The Docker engine, through its SDK. Every call here blocks."""
 
 import os
 import re
 import socket
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import docker
 from docker.context import ContextAPI
@@ -16,35 +14,15 @@ from docker.credentials.errors import StoreError
 from docker.errors import APIError, DockerException, NotFound
 from docker.utils import kwargs_from_env
 
-from lcode_box.box.tunnel import Tunnel
+from lcode_box.box.launch import LABEL, Launch
 from lcode_box.errors import EngineError, EngineUnreachable
 
-LABEL = "lcode-box.session"
+if TYPE_CHECKING:
+    from lcode_box.box.tunnel import Tunnel
+
 _OLDEST_API = "1.41"
-_DEFAULT_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 _CPU_PERIOD = 100_000
 _SELINUX = "/sys/fs/selinux"
-
-
-@dataclass(frozen=True)
-class Limits:
-    memory: int
-    cpus: float
-    processes: int
-
-
-@dataclass(frozen=True)
-class Launch:
-    image: str
-    session: str
-    argv: list[str]
-    env: dict[str, str]
-    binds: list[tuple[str, str, bool]]
-    """Source, target, and whether it is writable."""
-    tmpfs: dict[str, str]
-    limits: Limits
-    volumes: dict[str, Path] = field(default_factory=dict)
-    """Targets of volumes that go with the container, each with the archive that fills it."""
 
 
 def engine_address() -> str:
@@ -74,7 +52,9 @@ class Engine:
         with self._explained():
             tls = (kwargs_from_env() if os.environ.get("DOCKER_HOST") else ContextAPI.kwargs_from_context()).get("tls")
             if self.remote and (tls or address.startswith("ssh:")):
-                self._tunnel = Tunnel(address, None if address.startswith("ssh:") else tls)
+                from lcode_box.box import tunnel
+
+                self._tunnel = tunnel.Tunnel(address, None if address.startswith("ssh:") else tls)
                 address = f"unix://{self._tunnel.socket}"
             # A ping names the engine's API version. The SDK would ask /version, which starts three programs.
             with _client(address, _OLDEST_API) as first:
@@ -96,16 +76,11 @@ class Engine:
         if self._tunnel:
             self._tunnel.close()
 
-    def search_path(self, image: str) -> str:
-        with self._explained():
-            variables = self.api.inspect_image(image)["Config"].get("Env") or ()  # type: ignore[no-untyped-call]
-        return next((each[5:] for each in variables if each.startswith("PATH=")), _DEFAULT_PATH)
-
     def has_image(self, name: str) -> bool:
         with self._explained():
             return bool(self.api.images(name, quiet=True))
 
-    def create(self, launch: Launch, name: str) -> tuple[str, socket.socket]:
+    def create(self, launch: Launch) -> tuple[str, socket.socket]:
         """A container that is yet to start, and its attached stream. Closing that ends a started one."""
         host_config = self.api.create_host_config(
             auto_remove=True,
@@ -128,7 +103,7 @@ class Engine:
         with self._explained():
             container: str = self.api.create_container(
                 launch.image,
-                name=name,
+                name=f"lcode-box-{os.urandom(8).hex()}",
                 entrypoint=launch.argv,
                 # A rootless engine maps the container's root to the user.
                 user="0:0" if self._rootless else f"{os.getuid()}:{os.getgid()}",

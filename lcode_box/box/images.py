@@ -22,6 +22,7 @@ from lcode_box.errors import EngineError
 _BASE = "debian:bookworm-slim"
 _DEFAULT_FILES = ("Dockerfile", "install.sh", "base.sh")
 _TOOLS_FILES = ("tools.Dockerfile", "tools.sh", "install.sh")
+_LOOKUP_FAILED = "Docker could not look up the box's image", "Check that `docker images` works."
 # The name becomes part of a URL on the engine's socket, so no part of it may be `..`.
 _NAME = re.compile(r"\w[\w.:-]*([/@]\w[\w.:-]*)*", re.ASCII)
 
@@ -29,19 +30,20 @@ _NAME = re.compile(r"\w[\w.:-]*([/@]\w[\w.:-]*)*", re.ASCII)
 def ensure_image(api: docker.APIClient, name: str | None, progress: Callable[[str], None]) -> str:
     """The ID of the image to run, pulled or built if need be. `progress` gets each line of that work."""
     build = Build(api, progress)
-    with build.explaining("Docker could not look up the box's image", "Check that `docker images` works."):
+    with build.explaining(*_LOOKUP_FAILED):
         if name is None:
             return built_once(build, _DEFAULT_FILES, "", lambda tag: _build_default(build, tag))
         image = _users_image(build, name)
         return built_once(build, _TOOLS_FILES, image["Id"], lambda tag: _add_tools(build, tag, name, image))
 
 
-def is_ready(api: docker.APIClient, name: str | None) -> bool:
-    """Whether `ensure_image` would have nothing to pull or build."""
-    if name is None:
-        return bool(find_image(api, content_tag(_DEFAULT_FILES, "")))
-    image = find_image(api, _checked(name))
-    return bool(image and find_image(api, content_tag(_TOOLS_FILES, image["Id"])))
+def ready_image(api: docker.APIClient, name: str | None) -> dict[str, Any] | None:
+    """The image to run, if `ensure_image` would have nothing to pull or build."""
+    with Build(api, lambda _: None).explaining(*_LOOKUP_FAILED):
+        if name is None:
+            return find_image(api, content_tag(_DEFAULT_FILES, ""))
+        image = find_image(api, _checked(name))
+        return image and find_image(api, content_tag(_TOOLS_FILES, image["Id"]))
 
 
 def _inspect(api: docker.APIClient, name: str) -> dict[str, Any]:

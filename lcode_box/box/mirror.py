@@ -8,12 +8,12 @@ import os
 import stat
 import tarfile
 import tempfile
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from lcode_box.box.channel import Channel, Done
 from lcode_box.box.commands import HOME
-from lcode_box.box.engine import Launch
+from lcode_box.box.launch import Launch
 from lcode_box.box.scratch import Bind
 from lcode_box.errors import StoreError
 from lcode_box.guest.frames import MAX_PIECE
@@ -47,7 +47,7 @@ class Mirror:
             volumes[target] = file = self._folder / f"{number}.tar"
             with storing(file), tarfile.open(file, "w") as archive:
                 self._add(archive, source, target, "/", writable)
-        return replace(launch, binds=[], volumes=volumes)
+        return launch._replace(binds=[], volumes=volumes)
 
     async def attach(self, channel: Channel) -> None:
         channel.on("mirror", _Piece, self._receive)

@@ -46,7 +46,7 @@ def adopt_handover(live: Path, writer: Writer) -> Iterator[Kept]:
 
 
 def _remove_containers(session: str) -> bool:
-    """One that never started is left if its janitor was killed too."""
+    """One that never started is left if the launcher was killed too."""
     from lcode_box.box.engine import Engine
 
     try:

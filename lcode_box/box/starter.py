@@ -4,19 +4,21 @@ import asyncio
 import os
 import time
 from collections.abc import Awaitable, Callable
+from contextlib import closing
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from lcode_box.box.container import Container, Hello, worker_argv
-from lcode_box.box.engine import Engine, Launch, Limits
 from lcode_box.box.environment import search_paths
-from lcode_box.box.images import ensure_image
+from lcode_box.box.launch import Image, Launch, Limits
+from lcode_box.box.launcher import ask
 from lcode_box.box.probe import check_sharing, spellings
 from lcode_box.box.scratch import Bind, Scratch
 from lcode_box.errors import EngineError, EngineUnreachable
 from lcode_box.store.workspace import Tree
 
 if TYPE_CHECKING:
+    from lcode_box.box.engine import Engine
     from lcode_box.box.mirror import Mirror
 
 _PATIENCE_SECONDS = 30
@@ -25,10 +27,11 @@ _PATIENCE_SECONDS = 30
 @dataclass(frozen=True)
 class BoxSettings:
     session: str
+    remote: bool
     image: str | None
     limits: Limits
     watched_programs: frozenset[str] | None
-    own_image: Callable[[Engine, Callable[[str], None]], Awaitable[str | None]] | None = None
+    own_image: Callable[["Engine", Callable[[str], None]], Awaitable[str | None]] | None = None
     """Finds or builds the repository's image, which then stands in for `image`."""
 
 
@@ -44,34 +47,18 @@ class Starter:
         self._tree = tree
         self._scratch = scratch
         self._progress = progress
-        self._engine: Engine | None = None
-        self._image = ""
-        self._paths: dict[str, str] = {}
+        self._image: Image | None = None
 
     async def connect(self, after_loss: bool) -> None:
         """After a loss, wait for the engine to be back, and make sure that the old container is gone."""
-        loop = asyncio.get_running_loop()
-
-        def progress(text: str) -> None:
-            if self.leaving:
-                raise EngineError("Interrupted.")
-            loop.call_soon_threadsafe(self._progress, text)
-
-        def find_image(name: str | None) -> None:
-            self._engine = self._engine or Engine()
-            image = ensure_image(self._engine.api, name, progress)
-            self._image, self._paths = image, search_paths(self._engine.search_path(image), self._tree.root)
-
-        if not self._image:
-            name = self._settings.image
-            if self._settings.own_image:
-                self._engine = self._engine or await asyncio.to_thread(Engine)
-                name = await self._settings.own_image(self._engine, progress) or name
-            await asyncio.to_thread(find_image, name)
+        if not (self._image or self._settings.own_image):
+            self._image = await asyncio.to_thread(ask, "find_image", self._settings.image)
+        self._image = self._image or await self._make_image()
         deadline = time.monotonic() + _PATIENCE_SECONDS
-        while after_loss and self._engine:
+        while after_loss:
             try:
-                return await asyncio.to_thread(self._engine.remove_session, self._settings.session)
+                await asyncio.to_thread(ask, "remove_session", self._settings.session)
+                return
             except EngineUnreachable:
                 if self.leaving or time.monotonic() > deadline:
                     raise
@@ -81,25 +68,26 @@ class Starter:
     async def start(
         self, binds: list[Bind], hidden: list[str], variables: dict[str, str], last_sweep: dict[str, Any]
     ) -> tuple[Container, Hello]:
-        assert self._engine
+        assert self._image
         settings, tree, watched = self._settings, self._tree, self._settings.watched_programs
         own, tmpfs = self._scratch.surroundings(binds)
         launch = Launch(
-            self._image,
+            self._image.id,
             settings.session,
             worker_argv(),
-            variables | self._paths,
+            variables | search_paths(self._image.search_path, tree.root),
             [*own, *binds],
             tmpfs,
             settings.limits,
+            volumes={},
         )
-        if self._engine.remote:
+        if settings.remote:
             from lcode_box.box.mirror import Mirror
 
             self.mirror = Mirror(binds, self._scratch.folder)
             launch = await asyncio.to_thread(self.mirror.pack, launch)
         before = self._scratch.prepare_probe()
-        starting = Container.start(self._engine, launch)
+        starting = Container.start(launch)
         self.dispatched.set()
         container = await starting
         os.umask(umask := os.umask(0o077))
@@ -124,8 +112,24 @@ class Starter:
 
     @property
     def limitless(self) -> bool:
-        return self._engine is not None and self._engine.limitless
+        return self._image is not None and self._image.limitless
 
-    def close(self) -> None:
-        if self._engine:
-            self._engine.close()
+    async def _make_image(self) -> Image:
+        """Builds talk to the user and read the workspace, so this process drives them itself."""
+        from lcode_box.box.engine import Engine
+        from lcode_box.box.images import ensure_image
+
+        loop, name, own_image = asyncio.get_running_loop(), self._settings.image, self._settings.own_image
+
+        def progress(text: str) -> None:
+            if self.leaving:
+                raise EngineError("Interrupted.")
+            loop.call_soon_threadsafe(self._progress, text)
+
+        with closing(await asyncio.to_thread(Engine)) as engine:
+            name = (own_image and await own_image(engine, progress)) or name
+            await asyncio.to_thread(ensure_image, engine.api, name, progress)
+        image: Image | None = await asyncio.to_thread(ask, "find_image", name)
+        if not image:
+            raise EngineError("The box's image was removed as soon as it was made. Try again.")
+        return image

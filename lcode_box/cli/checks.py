@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from lcode_box.agent.events import Event, Notice
 from lcode_box.box.engine import Engine, engine_address
-from lcode_box.box.images import is_ready
+from lcode_box.box.images import ready_image
 from lcode_box.cli.findings import Findings
 from lcode_box.cli.model_checks import examine_model
 from lcode_box.config.own_file import OwnFile
@@ -106,7 +106,7 @@ def _image_name(options: Options, config: Config, project: Project | None, engin
 
 
 def _image(name: str | None, engine: Engine, findings: Findings) -> bool:
-    ready = is_ready(engine.api, name)
+    ready = bool(ready_image(engine.api, name))
     work = f"fetches {name} if need be and adds the box's programs" if name else "builds it, which takes a few minutes"
     problem = f"Not ready yet. The first run {work}. `lcode-box exec -- true` does that now."
     findings.judge("image", [problem * (not ready)], f"{name or 'The default image'} is ready.")

@@ -17,8 +17,9 @@ from lcode_box.agent.permissions import Permissions
 from lcode_box.agent.user import User
 from lcode_box.box.box import Box
 from lcode_box.box.deadlines import Deadlines
-from lcode_box.box.engine import Engine, Limits, engine_address, is_remote
 from lcode_box.box.gate.gate import Gate
+from lcode_box.box.launch import Limits
+from lcode_box.box.launcher import ask
 from lcode_box.box.scratch import Scratch
 from lcode_box.box.starter import BoxSettings, Starter
 from lcode_box.config.project import Options, Project
@@ -36,6 +37,7 @@ from lcode_box.store.listing import Listing
 
 if TYPE_CHECKING:
     from lcode_box.agent.loop import Agent
+    from lcode_box.box.engine import Engine
     from lcode_box.box.recipe import Recipe
     from lcode_box.hooks.runner import Run
     from lcode_box.models.chat import Model
@@ -60,7 +62,7 @@ class Session:
         self._agent: Agent | None = None
         self._resumed = stored.folder.exists()
         self._begun = False
-        stored.remote = is_remote(engine_address())
+        stored.remote = ask("is_remote")
         if stored.remote and not stored.isolated:
             if self._resumed:
                 raise StoreError(f"Session {stored.id} works in this machine's folder. Resume it on a local engine.")
@@ -91,7 +93,9 @@ class Session:
         devcontainer = None if project.options.image else project.settings.devcontainer
         recipe = devcontainer and devcontainer.recipe
         own_image = partial(self._project_image, recipe) if recipe else None
-        self.box_settings = settings = BoxSettings(stored.id, project.image, limits, policy.watched_programs, own_image)
+        self.box_settings = settings = BoxSettings(
+            stored.id, stored.remote, project.image, limits, policy.watched_programs, own_image
+        )
         self._starter = Starter(settings, tree, scratch, self.user.progress)
         self.box = Box(
             self._starter, scratch, journal, bridge, audit, lambda: permissions.mode != Mode.PLAN, self.user.notice
@@ -261,7 +265,7 @@ class Session:
         async with running_ollama(wanted, self.user) as server:
             return [*await sizes(server)]
 
-    async def _project_image(self, recipe: "Recipe", engine: Engine, progress: Callable[[str], None]) -> str | None:
+    async def _project_image(self, recipe: "Recipe", engine: "Engine", progress: Callable[[str], None]) -> str | None:
         from lcode_box.box.project_image import project_image
 
         async def consent(question: str) -> bool:

@@ -12,7 +12,7 @@ from statistics import median
 
 import docker
 
-from lcode_box.box.engine import LABEL
+from lcode_box.box.launch import LABEL
 from lcode_box.policy.judge import Policy
 from lcode_box.policy.modes import Mode
 from lcode_box.policy.rules import Action, parse_rule

@@ -19,7 +19,7 @@ import pytest
 
 from lcode_box.box.builds import FOLDER, Build, StepFailed
 from lcode_box.box.certificates import host_bundle
-from lcode_box.box.images import ensure_image, is_ready
+from lcode_box.box.images import ensure_image, ready_image
 from lcode_box.errors import EngineError
 
 PROGRAMS = dict.fromkeys(["bash", "python3", "git", "jq", "rg"], "")
@@ -227,7 +227,7 @@ def test_what_an_image_lacks_is_added_once_through_the_proxy_whose_password_is_n
         log.append(line)
         networks.update(container["HostConfig"]["NetworkMode"] for container in make_image.containers())
 
-    assert not is_ready(engine.api, name)
+    assert not ready_image(engine.api, name)
     with ThreadPoolExecutor() as pool:
         [image] = set(pool.map(lambda _: ensure_image(engine.api, name, progress), range(2)))
     assert sum(line.startswith("Successfully tagged") for line in log) == 1
@@ -239,11 +239,11 @@ def test_what_an_image_lacks_is_added_once_through_the_proxy_whose_password_is_n
     assert b"hunter2" not in b"".join(engine.api.get_image(image)) + str(log).encode()
     assert "SSL_CERT_FILE" not in str(engine.api.inspect_image(image))
 
-    assert is_ready(engine.api, name)
+    assert ready_image(engine.api, name)
     for same in [name, engine.images.get(name).id]:
         assert ensure_image(engine.api, same, pytest.fail) == image
     engine.api.tag(make_image(NO_JQ), *name.split(":"))
-    assert not is_ready(engine.api, name), "a name that moves is checked again"
+    assert not ready_image(engine.api, name), "a name that moves is checked again"
 
 
 def test_a_killed_build_leaves_no_container(make_image):

@@ -3,11 +3,13 @@
 import os
 import signal
 import sys
-from contextlib import contextmanager
+import time
+from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import pytest
 
-from lcode_box.box.engine import LABEL
+from lcode_box.box.launch import LABEL
 from lcode_box.store.git.folder import Folder
 from lcode_box.store.leftovers import sweep
 from tests.product import eventually
@@ -49,11 +51,40 @@ def repository(project):
     return project
 
 
-def test_a_container_that_never_started_goes_without_a_next_command(project, engine):
-    with before(project, "lcode_box.box.engine:Engine.start", f"print(arguments[1], flush=True); {KILL}"):
-        container = project.exec("true").stdout.strip()
-    assert len(container) == 64
-    eventually(lambda: not engine.api.containers(all=True, filters={"id": container, "label": LABEL}))
+def test_a_container_that_was_being_made_goes_without_a_next_command(project, engine):
+    since = time.time()
+    with before(project, "lcode_box.box.launcher:Request.answer", KILL, when="arguments[0].method == 'start'"):
+        assert project.exec("true").returncode == -signal.SIGKILL
+    [live] = project.state.glob("projects/*/live/*")
+    ours = {"label": f"{LABEL}={live.name}"}
+    eventually(lambda: list(engine.api.events(since, time.time(), ours | {"event": "destroy"})))
+    assert not engine.api.containers(all=True, filters=ours)
+
+
+def test_a_session_outlives_its_launcher_and_takes_the_next_one_with_it(project, engine):
+    def launchers():
+        return "".join(file.read_text() for file in Path(f"/proc/{session.pid}/task").glob("*/children")).split()
+
+    def type_(command):
+        print(command, file=session.stdin, flush=True)
+        return session.stdout.readline()
+
+    session = project.start("shell")
+    assert type_("echo one") == "one\n"
+    [first] = launchers()
+    os.kill(int(first), signal.SIGKILL)
+    eventually(lambda: not alive(first))
+    project.write(".env", "a secret, for which the box is replaced")
+    assert type_("cat .env; echo two") == "two\n"
+    [second] = launchers()
+    session.kill()
+    eventually(lambda: not alive(second))
+
+
+def alive(pid):
+    with suppress(FileNotFoundError, ProcessLookupError):
+        return bool(Path(f"/proc/{pid}/cmdline").read_bytes())
+    return False
 
 
 @pytest.mark.parametrize("isolated", [False, True])

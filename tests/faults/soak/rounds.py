@@ -4,7 +4,7 @@ import random
 from collections import Counter
 from functools import partial
 
-from lcode_box.box.engine import LABEL
+from lcode_box.box.launch import LABEL
 from lcode_box.store.sessions import stored_sessions
 from tests.faults.soak import checks
 from tests.faults.soak.faults import KINDS, NEED_A_SESSION, filler
