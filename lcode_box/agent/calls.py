@@ -3,8 +3,10 @@
 import os
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
 from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from lcode_box.agent.events import FrontEnd, Notice
 from lcode_box.agent.permissions import Permissions
@@ -26,13 +28,11 @@ from lcode_box.tools.tool import Bench, Result, Target, Tool
 _AUDITED_TEXT = 2000
 
 
-@dataclass(frozen=True)
-class _Resolved:
+class _Resolved(Struct, frozen=True):
     path: str
 
 
-@dataclass(frozen=True)
-class _Judged:
+class _Judged(Struct, frozen=True):
     tool: Tool
     call: Call
     target: Target

@@ -5,7 +5,8 @@ These are pure functions: first old output is dropped, and only if that is not e
 
 import json
 from collections.abc import Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from lcode_box.models.chat import Message
 

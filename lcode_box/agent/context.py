@@ -3,6 +3,8 @@
 import json
 from contextlib import suppress
 
+from msgspec.structs import asdict
+
 from lcode_box.agent import compaction
 from lcode_box.agent.calls import Calls
 from lcode_box.agent.conversation import Conversation
@@ -84,4 +86,4 @@ class Context:
         return compaction.calls_so_far(conversation.messages)
 
     def _of_tools(self) -> int:
-        return compaction.tokens([Message("system", json.dumps([vars(tool) for tool in self._conversation.tools]))])
+        return compaction.tokens([Message("system", json.dumps([asdict(tool) for tool in self._conversation.tools]))])

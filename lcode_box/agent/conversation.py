@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import asdict
+
 from lcode_box.errors import StoreError
 from lcode_box.models.chat import Message, ToolCall, ToolSchema
 from lcode_box.store.lines import Appender, read_lines
@@ -68,7 +70,7 @@ class Conversation:
             (tool.name, *tool.parameters["properties"]) for tool in self.tools
         ]:
             self.tools = tools
-            self._file.write({"version": VERSION, "tools": [vars(tool) for tool in tools]})
+            self._file.write({"version": VERSION, "tools": [asdict(tool) for tool in tools]})
 
     def note(self, **setting: Any) -> None:
         if not setting.items() <= self.setting.items():
@@ -91,8 +93,8 @@ class Conversation:
 
 
 def _fields(message: Message) -> dict[str, Any]:
-    calls = {"calls": [vars(call) for call in message.calls], "answers": message.answers and vars(message.answers)}
-    return vars(message) | calls
+    calls = {"calls": [asdict(call) for call in message.calls], "answers": message.answers and asdict(message.answers)}
+    return asdict(message) | calls
 
 
 def _message(calls: list[dict[str, Any]], answers: dict[str, Any] | None, **rest: Any) -> Message:

@@ -1,41 +1,37 @@
 """What a session tells its front end, and asks of it."""
 
-from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal, Protocol
+
+from msgspec import Struct, field
 
 Status = Literal["success", "error", "blocked", "max_steps", "loop", "interrupted"]
 
 
-@dataclass(frozen=True)
-class Text:
+class Text(Struct, frozen=True):
     type: ClassVar[str] = "text"
     text: str
 
 
-@dataclass(frozen=True)
-class Thinking:
+class Thinking(Struct, frozen=True):
     type: ClassVar[str] = "thinking"
     text: str
 
 
-@dataclass(frozen=True)
-class Retry:
+class Retry(Struct, frozen=True):
     """The text and thinking of the reply under way are void."""
 
     type: ClassVar[str] = "retry"
     text: str
 
 
-@dataclass(frozen=True)
-class CallStarted:
+class CallStarted(Struct, frozen=True):
     type: ClassVar[str] = "tool_call"
     id: str
     name: str
     arguments: dict[str, Any]
 
 
-@dataclass(frozen=True)
-class CallEnded:
+class CallEnded(Struct, frozen=True):
     type: ClassVar[str] = "tool_result"
     id: str
     name: str
@@ -47,16 +43,14 @@ class CallEnded:
     """Of a file tool's change, for a front end that is `detailed`."""
 
 
-@dataclass(frozen=True)
-class Tail:
+class Tail(Struct, frozen=True):
     """The last of a running command's output, for a front end that is `detailed`. Each replaces the one before."""
 
     type: ClassVar[str] = "tail"
     text: str
 
 
-@dataclass(frozen=True)
-class HookRan:
+class HookRan(Struct, frozen=True):
     type: ClassVar[str] = "hook"
     name: str
     command: str
@@ -65,8 +59,7 @@ class HookRan:
     fault: str | None
 
 
-@dataclass(frozen=True)
-class Asking:
+class Asking(Struct, frozen=True):
     """A request is on its way to the model, which is silent while it loads and reads."""
 
     type: ClassVar[str] = "asking"
@@ -76,23 +69,20 @@ class Asking:
     window: int
 
 
-@dataclass(frozen=True)
-class Replied:
+class Replied(Struct, frozen=True):
     type: ClassVar[str] = "replied"
     prompt_tokens: int
     output_tokens: int
 
 
-@dataclass(frozen=True)
-class Notice:
+class Notice(Struct, frozen=True):
     """Something that the user should know."""
 
     type: ClassVar[str] = "notice"
     text: str
 
 
-@dataclass(frozen=True)
-class Progress:
+class Progress(Struct, frozen=True):
     """A line from a long wait, such as an image's build."""
 
     type: ClassVar[str] = "progress"
@@ -102,8 +92,7 @@ class Progress:
     """In bytes, for a download."""
 
 
-@dataclass(frozen=True)
-class Notification:
+class Notification(Struct, frozen=True):
     """From `notify-send` in the box."""
 
     type: ClassVar[str] = "notification"
@@ -126,20 +115,18 @@ Event = (
 )
 
 
-@dataclass
-class Ending:
+class Ending(Struct):
     """How one request ended."""
 
     status: Status = "success"
     text: str = ""
     error: str | None = None
     tool_calls: int = 0
-    files_changed: list[str] = field(default_factory=list)
+    files_changed: list[str] = []
     usage: dict[str, int] = field(default_factory=lambda: {"prompt_tokens": 0, "output_tokens": 0})
 
 
-@dataclass(frozen=True)
-class Question:
+class Question(Struct, frozen=True):
     action: str
     reason: str
     detail: str = ""
@@ -148,8 +135,7 @@ class Question:
     """What an answer for the session or the project would allow. If empty, those are not offered."""
 
 
-@dataclass(frozen=True)
-class Answer:
+class Answer(Struct, frozen=True):
     choice: Literal["once", "session", "project", "no"]
     reason: str = ""
 

@@ -1,6 +1,7 @@
 """What sets a subagent apart from the agent: its role, and a front end that names it."""
 
-from dataclasses import dataclass, replace
+from msgspec import Struct
+from msgspec.structs import replace
 
 from lcode_box.agent.events import (
     Answer,
@@ -19,8 +20,7 @@ from lcode_box.agent.events import (
 _READING = ["read_file", "list_dir", "glob", "grep", "bash", "web_fetch", "web_search", "skill"]
 
 
-@dataclass(frozen=True)
-class Role:
+class Role(Struct, frozen=True):
     name: str
     description: str
     instructions: str
@@ -45,8 +45,7 @@ BUILT_IN = (
 )
 
 
-@dataclass(frozen=True)
-class Named:
+class Named(Struct, frozen=True):
     """The user sees what a subagent does and is asked in its name, but is spared its words."""
 
     front: FrontEnd

@@ -1,12 +1,11 @@
 """The front end, for the parts that only tell the user something or need a plain yes."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from lcode_box.agent.events import FrontEnd, Notice, Progress
 
 
-@dataclass(frozen=True)
-class User:
+class User(Struct, frozen=True):
     front: FrontEnd
 
     def notice(self, text: str) -> None:

@@ -1,11 +1,11 @@
 """The tasks of tasks.toml, and the project that each starts from."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 import tomli
 from dulwich.repo import Repo
+from msgspec import Struct
 
 from lcode_box.errors import ConfigError
 from lcode_box.store.writer import discard
@@ -13,8 +13,7 @@ from lcode_box.store.writer import discard
 _CONTENT = tomli.loads(Path(__file__).with_name("tasks.toml").read_text())
 
 
-@dataclass(frozen=True)
-class Task:
+class Task(Struct, frozen=True):
     name: str
     request: str
     check: str

@@ -5,8 +5,10 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
 from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from lcode_box.agent.events import Ending, FrontEnd
 from lcode_box.bench.tasks import Task
@@ -29,8 +31,7 @@ print({!r})
 """
 
 
-@dataclass(frozen=True)
-class Trial:
+class Trial(Struct, frozen=True):
     task: str
     passed: bool
     model: str | None

@@ -7,6 +7,8 @@ from collections.abc import AsyncIterator, Callable, Coroutine, Mapping
 from contextlib import asynccontextmanager, suppress
 from typing import Any
 
+from msgspec.structs import asdict
+
 from lcode_box.box import environment
 from lcode_box.box.channel import Channel, Shape
 from lcode_box.box.commands import HOME
@@ -77,7 +79,7 @@ class Box:
 
     def place(self) -> dict[str, str]:
         """The audit's fields for where things run now."""
-        return {"environment": "docker", **vars(self._container.place)} if self._container else {}
+        return {"environment": "docker", **asdict(self._container.place)} if self._container else {}
 
     async def ready(self, early: bool = False) -> Container:
         """The container, which is first started or replaced if need be.

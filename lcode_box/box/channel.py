@@ -4,11 +4,9 @@ import asyncio
 import itertools
 import struct
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cache
 from typing import Any, Literal, TypeVar, cast
 
-from pydantic import TypeAdapter
+from msgspec import Struct, convert
 
 from lcode_box.errors import BoxLost, NoSuchPath, ToolError
 from lcode_box.guest.frames import Decoder, encode
@@ -24,20 +22,13 @@ _OPEN_ENDED = ("run", "wait", "mirror")
 NONSENSE = "The box was stopped, because its worker sent a message that makes no sense."
 
 
-@dataclass(frozen=True)
-class Done:
+class Done(Struct, frozen=True):
     """A reply or an event with nothing to tell."""
 
 
-@dataclass(frozen=True)
-class _Failure:
+class _Failure(Struct, frozen=True):
     error: Literal["missing", "read_only", "failed"]
     message: str
-
-
-@cache
-def _validator(shape: type) -> Callable[[Fields], Any]:
-    return TypeAdapter(shape).validate_python
 
 
 class Channel(asyncio.Protocol):
@@ -153,14 +144,11 @@ class Channel(asyncio.Protocol):
             self.close(NONSENSE)
 
     def _dispatch(self, fields: Fields, data: bytes) -> None:
-        # The validator would describe each wrong item, at a hundred times its size.
-        if not all(isinstance(item, str) for value in fields.values() if isinstance(value, list) for item in value):
-            raise ValueError("a list holds more than texts")
         if "event" in fields:
             shape, handler = self._handlers[fields["event"]]
-            return handler(_validator(shape)(fields), data)
+            return handler(convert(fields, shape), data)
         shape, reply = self._pending[fields["id"]]
-        value = _validator(_Failure if "error" in fields else shape)(fields)
+        value: object = convert(fields, _Failure if "error" in fields else shape)
         del self._pending[fields["id"]]
         if reply.done():
             return None

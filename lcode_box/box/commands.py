@@ -1,29 +1,28 @@
 """A process to run in the box, and how it ended."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import Literal, Protocol
+
+from msgspec import Struct
 
 HOME = "/home/box"
 """`$HOME` of every process in the box."""
 
 
-@dataclass(frozen=True)
-class Place:
+class Place(Struct, frozen=True):
     """Where something ran, as the engine reports it."""
 
     container: str
     image: str
 
 
-@dataclass(frozen=True)
-class Command:
+class Command(Struct, frozen=True):
     argv: Sequence[str]
     cwd: str
     timeout: float | None
     role: Literal["command", "search", "hook", "guard"] = "command"
     """Hooks find system programs before the project's. Guards also ignore what commands left in `$HOME`."""
-    env: Mapping[str, str] = field(default_factory=dict)
+    env: Mapping[str, str] = {}
     stdin: bytes | None = b""
     """`None` keeps it open, for `Handle.write`."""
     limit: int = 30_000
@@ -42,8 +41,7 @@ class Command:
     """Gets the end of the output so far, a few times a second."""
 
 
-@dataclass(frozen=True)
-class Finished:
+class Finished(Struct, frozen=True):
     exit_code: int
     """128 + N after signal N; 126 or 127 when the program could not be started."""
     stdout: str

@@ -1,11 +1,13 @@
 """One container's life: start it with the worker, probe it, and end it."""
 
 import asyncio
+import os
 import socket
 from collections.abc import Coroutine
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+from msgspec import Struct
 
 from lcode_box import guest
 from lcode_box.box.channel import Channel, Done
@@ -19,8 +21,7 @@ _START_SECONDS = 60
 _STOP_SECONDS = 5
 
 
-@dataclass(frozen=True)
-class Hello:
+class Hello(Struct, frozen=True):
     names: list[str]
     modified: int
     usable: bool
@@ -47,6 +48,7 @@ class Container:
 
         async def connect() -> Container:
             identity, [stream] = await asyncio.to_thread(request.answer)
+            os.set_inheritable(stream, False)
             _, channel = await asyncio.get_running_loop().create_connection(Channel, sock=socket.socket(fileno=stream))
             return cls(channel, Place(identity, launch.image))
 

@@ -1,7 +1,9 @@
 """Commands that go on in the background, such as servers, until they are stopped or the box ends."""
 
 import asyncio
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from lcode_box.box.box import Box
 from lcode_box.box.channel import Done
@@ -14,8 +16,7 @@ MOST_JOBS = 8
 _FIRST_WORDS_SECONDS = 1
 
 
-@dataclass
-class _Job:
+class _Job(Struct):
     command: str
     handle: Handle
     ended: asyncio.Future[Finished | str]

@@ -1,25 +1,26 @@
 """All that the engine is told about one container."""
 
 from pathlib import Path
-from typing import NamedTuple
+
+from msgspec import Struct
 
 LABEL = "lcode-box.session"
 
 
-class Limits(NamedTuple):
+class Limits(Struct, frozen=True):
     memory: int
     cpus: float
     processes: int
 
 
-class Image(NamedTuple):
+class Image(Struct, frozen=True):
     id: str
     search_path: str
     limitless: bool
     """Whether its engine ignores the limits on memory, CPUs and processes."""
 
 
-class Launch(NamedTuple):
+class Launch(Struct, frozen=True):
     image: str
     session: str
     argv: list[str]

@@ -4,42 +4,54 @@ It imports Docker's SDK while the controller reads its settings. And it outlives
 that was created is also started, which is what makes it end with its channel.
 """
 
+import atexit
 import pickle
 import socket
 import sys
 import threading
 from contextlib import suppress
-from functools import cache
-from subprocess import DEVNULL, Popen
+from subprocess import DEVNULL, Popen, TimeoutExpired
 from typing import Any
 
 from lcode_box.errors import EngineError
 
 _PROGRAM = "import gc; gc.set_threshold(250_000); from lcode_box.box.launcher_process import serve; serve()"
-_turn = threading.Lock()
+_EXIT_SECONDS = 1
 
 
-@cache
-def _started() -> tuple[Popen[bytes], socket.socket]:
-    ours, theirs = socket.socketpair()
-    with theirs:
+class _Process:
+    def __init__(self) -> None:
+        self.input, theirs = socket.socketpair()
+        self.asked = False
         argv = [sys.executable, "-P", "-c", _PROGRAM]
-        # In a group of its own, since a kill is often aimed at the controller's whole group.
-        return Popen(argv, stdin=theirs.fileno(), stdout=DEVNULL, stderr=DEVNULL, process_group=0), ours
+        with theirs:  # In a group of its own, since a kill is often aimed at the controller's whole group.
+            self.popen = Popen(argv, stdin=theirs.fileno(), stdout=DEVNULL, stderr=DEVNULL, process_group=0)
+        atexit.register(self._end)
+
+    def _end(self) -> None:
+        self.input.close()
+        if not self.asked:
+            self.popen.kill()
+        with suppress(TimeoutExpired):
+            self.popen.wait(_EXIT_SECONDS)
+
+
+_turn = threading.Lock()
+_process: _Process | None = None
+
+
+def _running() -> _Process:
+    """One serves all of the controller's sessions. If it has ended, it is replaced."""
+    global _process
+    with _turn:
+        if _process is None or _process.popen.poll() is not None:
+            _process = _Process()
+        return _process
 
 
 def start_ahead() -> None:
     with suppress(OSError):  # It fails again for the first request.
-        _input()
-
-
-def _input() -> socket.socket:
-    """A launcher that has ended is replaced."""
-    with _turn:
-        if _started()[0].poll() is not None:
-            _started()[1].close()
-            _started.cache_clear()
-        return _started()[1]
+        _running()
 
 
 class Request:
@@ -50,7 +62,8 @@ class Request:
         self._socket, theirs = socket.socketpair()
         try:
             with theirs:
-                socket.send_fds(_input(), [b"."], [theirs.fileno()])
+                (process := _running()).asked = True
+                socket.send_fds(process.input, [b"."], [theirs.fileno()])
             self._socket.sendall(pickle.dumps((method, arguments)))
         except OSError as error:
             raise self._lost(error) from error

@@ -78,7 +78,8 @@ class Launcher:
 
     def _connect_ahead(self) -> None:
         with suppress(LcodeBoxError):  # It fails again for whoever asks.
-            self._engine()
+            if not self.is_remote():
+                self.find_image(None)
 
 
 def serve() -> None:

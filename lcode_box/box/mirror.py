@@ -8,8 +8,10 @@ import os
 import stat
 import tarfile
 import tempfile
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from lcode_box.box.channel import Channel, Done
 from lcode_box.box.commands import HOME
@@ -21,8 +23,7 @@ from lcode_box.store.folders import storing
 from lcode_box.store.writer import Writer
 
 
-@dataclass(frozen=True)
-class _Piece:
+class _Piece(Struct, frozen=True):
     path: str
     mode: int | None
     """`None` for a path that is gone."""
@@ -47,7 +48,7 @@ class Mirror:
             volumes[target] = file = self._folder / f"{number}.tar"
             with storing(file), tarfile.open(file, "w") as archive:
                 self._add(archive, source, target, "/", writable)
-        return launch._replace(binds=[], volumes=volumes)
+        return replace(launch, binds=[], volumes=volumes)
 
     async def attach(self, channel: Channel) -> None:
         channel.on("mirror", _Piece, self._receive)

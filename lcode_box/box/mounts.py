@@ -3,8 +3,9 @@
 import os
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from stat import S_IMODE, S_ISDIR
+
+from msgspec import Struct
 
 from lcode_box.box.plan import Mount, plan_mounts
 from lcode_box.box.scratch import Bind, Scratch
@@ -16,8 +17,7 @@ from lcode_box.store.listing import Listing
 from lcode_box.store.workspace import relative
 
 
-@dataclass(frozen=True)
-class _Layout:
+class _Layout(Struct, frozen=True):
     mounts: tuple[Mount, ...]
     git: list[Bind]
     links: dict[str, str]

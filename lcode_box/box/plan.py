@@ -2,8 +2,9 @@
 
 import hashlib
 import os
-from dataclasses import dataclass
 from typing import Literal
+
+from msgspec import Struct
 
 from lcode_box.errors import EngineError
 from lcode_box.guest.watchlist import lineage
@@ -12,8 +13,7 @@ from lcode_box.store.survey import Marks
 MAX_MOUNTS = 1000
 
 
-@dataclass(frozen=True)
-class Mount:
+class Mount(Struct, frozen=True):
     target: str
     shows: Literal["itself", "empty_file", "empty_folder", "git_config", "dependencies"]
     writable: bool = False

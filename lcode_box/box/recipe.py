@@ -1,11 +1,11 @@
 """A Dockerfile of the repository, and what its build may see."""
 
 import hashlib
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 
-@dataclass(frozen=True)
-class Recipe:
+class Recipe(Struct, frozen=True):
     dockerfile: str
     text: bytes
     """The Dockerfile as it was trusted."""

@@ -7,8 +7,9 @@ import time
 from collections import deque
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import AsyncExitStack, suppress
-from dataclasses import dataclass, field
 from typing import Any, Literal
+
+from msgspec import Struct, field
 
 from lcode_box.box import environment
 from lcode_box.box.box import Box
@@ -30,8 +31,7 @@ MOST_HELD = 64 << 20
 MOST_NOTIFICATIONS, _NOTIFICATION_SECONDS = 20, 10
 
 
-@dataclass(frozen=True)
-class _Ended:
+class _Ended(Struct, frozen=True):
     exit_code: int
     stdout_size: int
     cut: bool
@@ -40,14 +40,12 @@ class _Ended:
     lingers: bool
 
 
-@dataclass(frozen=True)
-class _Output:
+class _Output(Struct, frozen=True):
     run: int
     stream: Literal[0, 1]
 
 
-@dataclass(frozen=True)
-class _Exec:
+class _Exec(Struct, frozen=True):
     ticket: int
     run: int
     programs: list[str]
@@ -63,20 +61,17 @@ class _Exec:
         return 8192 + sum(len(each) + 64 for each in (*self.programs, *self.argv))
 
 
-@dataclass(frozen=True)
-class _Notification:
+class _Notification(Struct, frozen=True):
     text: str
 
 
-@dataclass
-class _Live:
+class _Live(Struct):
     command: Command
-    refused: list[str] = field(default_factory=list)
-    tasks: set[asyncio.Task[None]] = field(default_factory=set)
+    refused: list[str] = []
+    tasks: set[asyncio.Task[None]] = set()
 
 
-@dataclass
-class Handle:
+class Handle(Struct):
     """Where a job's run can be reached, once it has started."""
 
     channel: Channel | None = None

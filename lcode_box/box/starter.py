@@ -5,8 +5,9 @@ import os
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import closing
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
+
+from msgspec import Struct
 
 from lcode_box.box.container import Container, Hello, worker_argv
 from lcode_box.box.environment import search_paths
@@ -24,8 +25,7 @@ if TYPE_CHECKING:
 _PATIENCE_SECONDS = 30
 
 
-@dataclass(frozen=True)
-class BoxSettings:
+class BoxSettings(Struct, frozen=True):
     session: str
     remote: bool
     image: str | None

@@ -3,33 +3,58 @@
 import io
 import re
 import sys
-from collections.abc import Callable
+from importlib import import_module
+from typing import Any
 
 import typer
 
-from lcode_box.cli import audit, bench, changes, config, doctor, hooks, kept, models, rules, run, sessions, trust
 from lcode_box.errors import LcodeBoxError
 from lcode_box.ui.text import tell
 
-app = typer.Typer(
-    help="A coding agent for repositories you do not trust, on models you run yourself.",
-    no_args_is_help=True,
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
-app.command()(run.run)
-app.command("exec", context_settings={"allow_interspersed_args": False})(run.execute)
-app.command()(run.shell)
-app.add_typer(rules.app, name="rules")
-app.add_typer(hooks.app, name="hooks")
-app.command()(trust.trust)
-app.command()(audit.audit)
-_COMMANDS: list[Callable[..., None]] = [sessions.sessions, changes.diff, changes.undo, changes.apply, sessions.prune]
-for command in (*_COMMANDS, models.up, models.down, models.models, bench.bench, doctor.doctor, run.mcp):
-    app.command()(command)
-app.add_typer(config.app, name="config")
-app.add_typer(kept.app, name="kept")
+# In the order of the help. Each is a function, or a group of commands, in a module of this package.
+_COMMANDS = {
+    "run": "run.run",
+    "exec": "run.execute",
+    "shell": "run.shell",
+    "trust": "trust.trust",
+    "audit": "audit.audit",
+    "sessions": "sessions.sessions",
+    "diff": "changes.diff",
+    "undo": "changes.undo",
+    "apply": "changes.apply",
+    "prune": "sessions.prune",
+    "up": "models.up",
+    "down": "models.down",
+    "models": "models.models",
+    "bench": "bench.bench",
+    "doctor": "doctor.doctor",
+    "mcp": "run.mcp",
+    "rules": "rules.app",
+    "hooks": "hooks.app",
+    "config": "config.app",
+    "kept": "kept.app",
+}
+_SETTINGS: dict[str, dict[Any, Any]] = {"exec": {"allow_interspersed_args": False}}
+
+
+def _app(wanted: str) -> typer.Typer:
+    """With only the wanted command, if there is one of that name: typer builds all that it is given."""
+    app = typer.Typer(
+        help="A coding agent for repositories you do not trust, on models you run yourself.",
+        callback=_options,
+        no_args_is_help=True,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    for name in [wanted] if wanted in _COMMANDS else _COMMANDS:
+        module, _, attribute = _COMMANDS[name].partition(".")
+        command = getattr(import_module(f"{__name__}.{module}"), attribute)
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name)
+        else:
+            app.command(name, context_settings=_SETTINGS.get(name))(command)
+    return app
 
 
 def _version(asked: bool) -> None:
@@ -40,7 +65,6 @@ def _version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _options(
     version: bool = typer.Option(False, "--version", callback=_version, is_eager=True, help="Show the version."),
 ) -> None:
@@ -52,7 +76,7 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
     try:
-        app()
+        _app("".join(sys.argv[1:2]))()
     except LcodeBoxError as error:
         tell(str(error))
         sys.exit(1)

@@ -3,7 +3,8 @@
 import sys
 from collections import Counter
 from contextlib import ExitStack, closing
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from lcode_box.agent.events import Event, Notice
 from lcode_box.box.engine import Engine, engine_address

@@ -4,6 +4,7 @@ from collections import Counter
 from typing import Annotated
 
 import typer
+from msgspec.structs import asdict
 
 from lcode_box.cli.flags import HERE, Folder, Image, Json, Trust
 from lcode_box.ui.text import say, spelled_out
@@ -30,7 +31,7 @@ def doctor(
     def show(finding: Finding) -> None:
         counts[finding.status] += 1
         if as_json:
-            return emit(vars(finding))
+            return emit(asdict(finding))
         message = spelled_out(finding.message).replace("\n", "\n" + " " * 17)
         return say(f"{finding.status:5} {finding.check:10} {message}")
 

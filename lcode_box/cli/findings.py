@@ -2,16 +2,16 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from typing import Literal
+
+from msgspec import Struct
 
 from lcode_box.errors import LcodeBoxError
 
 Status = Literal["ok", "warn", "fail", "skip"]
 
 
-@dataclass(frozen=True)
-class Finding:
+class Finding(Struct, frozen=True):
     check: str
     status: Status
     """With `warn`, a session still works. With `skip`, an earlier check is in the way."""

@@ -53,7 +53,7 @@ def try_out(
     image: Image = None,
 ) -> None:
     """Fire a sample event with no model. The hooks really run; the sample call does not."""
-    from dataclasses import replace
+    from msgspec.structs import replace
 
     from lcode_box.config.project import Project
     from lcode_box.hooks.samples import Sample

@@ -1,9 +1,10 @@
 """Finds what adds to the agent: MCP servers, commands, skills and subagents. Where there are none, it costs nothing."""
 
 import os
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+from msgspec import Struct
 
 from lcode_box.config.document import LARGEST
 from lcode_box.config.repository import digest, read_inside, read_own, trace
@@ -24,11 +25,10 @@ _OF_REPOSITORY = [
 ]
 
 
-@dataclass
-class Additions:
-    servers: list["McpServer"] = field(default_factory=list)
-    extensions: list["Extension"] = field(default_factory=list)
-    states: dict[str, str] = field(default_factory=dict)
+class Additions(Struct):
+    servers: list["McpServer"] = []
+    extensions: list["Extension"] = []
+    states: dict[str, str] = {}
     """For trust: a digest of each of the repository's files."""
 
     def __bool__(self) -> bool:

@@ -3,9 +3,11 @@
 import glob
 import posixpath
 import re
-from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from lcode_box.config.document import Value
 from lcode_box.errors import ConfigError
@@ -16,11 +18,10 @@ EFFECTS: tuple[Effect, ...] = ("allow", "ask", "deny")
 LONGEST_RULE = 4096
 
 
-@dataclass
-class Declared:
-    rules: list[Rule] = field(default_factory=list)
-    hooks: list[Hook] = field(default_factory=list)
-    denied_tools: list[str] = field(default_factory=list)
+class Declared(Struct):
+    rules: list[Rule] = []
+    hooks: list[Hook] = []
+    denied_tools: list[str] = []
     """Tools that are denied whole, where no rule can say so."""
     hooks_off: bool | None = None
     """`disableAllHooks`, if the file sets it."""

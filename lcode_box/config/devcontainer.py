@@ -3,8 +3,9 @@
 import posixpath
 import re
 import shlex
-from dataclasses import dataclass, field
 from pathlib import Path
+
+from msgspec import Struct
 
 from lcode_box.box.recipe import Recipe
 from lcode_box.config.document import LARGEST, Value, parse
@@ -20,16 +21,15 @@ _VARIABLE = re.compile(r"\$\{(\w+)\}")
 _RESERVED = re.compile(r"(?i)HOME|BASH_ENV|LCODE_.*|(https?|no)_proxy")
 
 
-@dataclass
-class Devcontainer:
+class Devcontainer(Struct):
     file: str
     states: dict[str, str]
     """A digest of each file that trust must cover."""
     image: str | None = None
     recipe: Recipe | None = None
-    variables: dict[str, str] = field(default_factory=dict)
-    commands: list[str] = field(default_factory=list)
-    ignored: list[str] = field(default_factory=list)
+    variables: dict[str, str] = {}
+    commands: list[str] = []
+    ignored: list[str] = []
 
     def notices(self) -> list[str]:
         return [f"{self.file}: ignored are {', '.join(self.ignored)}."] * bool(self.ignored)

@@ -6,10 +6,10 @@ import json
 import re
 import unicodedata
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 import tomli
+from msgspec import Struct
 from pydantic import BaseModel, ValidationError
 
 from lcode_box.config.schema import UNFIT
@@ -30,19 +30,17 @@ Model = TypeVar("Model", bound=BaseModel)
 Route = tuple[str | int, ...]
 
 
-@dataclass
-class Document:
+class Document(Struct):
     name: str
     text: str
     foreign: bool
     """Written for another program, which may know keys that this one does not."""
-    notices: list[str] = field(default_factory=list)
+    notices: list[str] = []
     lines: dict[Route, int] | None = None
     """For JSON, where each value starts in the text."""
 
 
-@dataclass(frozen=True)
-class Value:
+class Value(Struct, frozen=True):
     document: Document
     route: Route
     data: Any

@@ -3,10 +3,10 @@
 import os
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any
 
+from msgspec import Struct
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from lcode_box.config.document import LARGEST
@@ -45,8 +45,7 @@ class FrontMatter(BaseModel):
     model: str | None = None
 
 
-@dataclass(frozen=True)
-class Extension:
+class Extension(Struct, frozen=True):
     kind: str
     """command, skill or agent."""
     name: str
@@ -61,12 +60,11 @@ class Extension:
         return f"{self.kind} {self.name} ({self.source}): {self.about.description[:200]!r}"
 
 
-@dataclass
-class Found:
-    extensions: list[Extension] = field(default_factory=list)
-    states: dict[str, str] = field(default_factory=dict)
+class Found(Struct):
+    extensions: list[Extension] = []
+    states: dict[str, str] = {}
     """For trust: a digest of each of the repository's files."""
-    notices: list[str] = field(default_factory=list)
+    notices: list[str] = []
 
 
 def read_own_extensions(folders: list[tuple[str, Path]]) -> Found:

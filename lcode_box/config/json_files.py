@@ -3,9 +3,9 @@
 import re
 import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
+from msgspec import Struct
 from pydantic import Field
 
 from lcode_box.config import tool_rules
@@ -33,8 +33,7 @@ class Handler(Entry):
     background: bool = Field(False, alias="async")
 
 
-@dataclass(frozen=True)
-class Dialect:
+class Dialect(Struct, frozen=True):
     format: Format
     timeout: float
     longest: float = 86_400

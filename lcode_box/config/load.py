@@ -2,9 +2,10 @@
 
 import os
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+from msgspec import Struct, field
 
 from lcode_box.config import toml_files
 from lcode_box.config.additions import Additions, own_additions, repository_additions
@@ -33,16 +34,15 @@ _DEVCONTAINER_FILES = (".devcontainer/devcontainer.json", ".devcontainer.json")
 _MOST_NOTICES = 12
 
 
-@dataclass
-class Settings:
+class Settings(Struct):
     config: Config
-    rules: list[Rule] = field(default_factory=list)
-    hooks: list[Hook] = field(default_factory=list)
-    denied_tools: dict[str, str] = field(default_factory=dict)
+    rules: list[Rule] = []
+    hooks: list[Hook] = []
+    denied_tools: dict[str, str] = {}
     """Tools that are denied whole where no rule can say so, each with the file that denies it."""
-    protected: list[str] = field(default_factory=list)
+    protected: list[str] = []
     """Settings files and the scripts that hooks name, present or not, as literal paths in the workspace."""
-    notices: list[str] = field(default_factory=list)
+    notices: list[str] = []
     """For the user, at the start."""
     devcontainer: "Devcontainer | None" = None
     additions: Additions = field(default_factory=Additions)

@@ -4,9 +4,10 @@ import json
 import re
 import shlex
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
 from typing import Annotated, Literal
 
+from msgspec import Struct
+from msgspec.structs import replace
 from pydantic import BeforeValidator, Field
 
 from lcode_box.config.document import parse
@@ -32,8 +33,7 @@ class _Written(Entry):
     timeout: float = Field(60, gt=0)
 
 
-@dataclass(frozen=True)
-class McpServer:
+class McpServer(Struct, frozen=True):
     name: str
     source: str
     own: bool

@@ -2,8 +2,10 @@
 
 import copy
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from lcode_box.box.recovery import recover
 from lcode_box.config.load import load
@@ -18,8 +20,7 @@ from lcode_box.store.sessions import Stored, pick, stored_sessions
 from lcode_box.store.workspace import Tree, find_workspace, follow
 
 
-@dataclass(frozen=True)
-class Options:
+class Options(Struct, frozen=True):
     """The flags. `None` leaves a setting to config.toml."""
 
     folder: Path

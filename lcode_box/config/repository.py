@@ -5,8 +5,9 @@ import os
 import stat
 import time
 from contextlib import ExitStack
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from lcode_box.errors import ConfigError
 from lcode_box.store.workspace import follow, relative
@@ -16,8 +17,7 @@ MOST_TEXT = 1 << 20
 _CPU_SECONDS = 10
 
 
-@dataclass(frozen=True)
-class Trail:
+class Trail(Struct, frozen=True):
     """Where a path in the workspace leads, found without looking outside the workspace."""
 
     links: dict[str, str]

@@ -4,8 +4,9 @@ import os
 import posixpath
 import re
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from lcode_box.box.commands import HOME
 from lcode_box.config.repository import Reader, digest, read_own
@@ -27,15 +28,13 @@ _PYTHON_IMPORT = re.compile(r"^[ \t]*(?:from[ \t]+\.?([\w.]+)[ \t]+import|import
 _NODE_IMPORT = re.compile(r"""(?:require\(|from |import[ (])\s*["'](\.\.?/[^"'\n\0]+)["']""")
 
 
-@dataclass
 class Scripts:
     """Collects the repository's scripts that some hooks name."""
 
-    workspace: Path
-    states: dict[str, str] = field(default_factory=dict)
-    """For each workspace-relative path, a digest of what is there now. Absence is a state too."""
-
-    def __post_init__(self) -> None:
+    def __init__(self, workspace: Path, states: dict[str, str] | None = None) -> None:
+        self.workspace = workspace
+        self.states = {} if states is None else states
+        """For each workspace-relative path, a digest of what is there now. Absence is a state too."""
         self._reader = Reader(self.workspace, "The commands and scripts that the settings name")
         self._contents: dict[str, bytes | None] = {}
         self._loaded: dict[str, list[str]] = {}

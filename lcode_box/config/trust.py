@@ -1,9 +1,10 @@
 """The user's approval of a repository's hooks and allow rules. It lives on the host, and is by content."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+from msgspec import Struct
 
 from lcode_box.config.additions import Additions
 from lcode_box.hooks.hook import Hook
@@ -16,8 +17,7 @@ if TYPE_CHECKING:
 VERSION = 1
 
 
-@dataclass(frozen=True)
-class Offer:
+class Offer(Struct, frozen=True):
     """What a repository asks to have in force, as it was when it was read."""
 
     workspace: Path

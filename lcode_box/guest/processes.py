@@ -37,6 +37,10 @@ def signal_all(number: int) -> None:
 
 
 def _pids() -> list[int]:
+    try:
+        os.kill(-1, 0)  # Mostly there are none, and this tells in a twentieth of the time.
+    except ProcessLookupError:
+        return []
     return [int(name) for name in os.listdir("/proc") if name.isdigit() and name != "1"]
 
 

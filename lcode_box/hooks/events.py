@@ -1,7 +1,8 @@
 """The occasions on which hooks run, and what a chain of hooks makes of one. All in lcode's names."""
 
-from dataclasses import dataclass, field
 from typing import Any, Literal
+
+from msgspec import Struct
 
 from lcode_box.policy.rules import Action
 
@@ -13,8 +14,7 @@ def strictest(*decisions: Decision | None) -> Decision | None:
     return next((decision for decision in order if decision in decisions), None)
 
 
-@dataclass(frozen=True)
-class Call:
+class Call(Struct, frozen=True):
     id: str
     tool: str
     arguments: dict[str, Any]
@@ -25,38 +25,32 @@ class Call:
     """The shell's folder."""
 
 
-@dataclass(frozen=True)
-class BeforeTool:
+class BeforeTool(Struct, frozen=True):
     call: Call
 
 
-@dataclass(frozen=True)
-class PermissionRequest:
+class PermissionRequest(Struct, frozen=True):
     """The user is about to be asked."""
 
     call: Call
 
 
-@dataclass(frozen=True)
-class AfterTool:
+class AfterTool(Struct, frozen=True):
     call: Call
     text: str
     ok: bool
 
 
-@dataclass(frozen=True)
-class PromptSubmit:
+class PromptSubmit(Struct, frozen=True):
     prompt: str
 
 
-@dataclass(frozen=True)
-class SessionStart:
+class SessionStart(Struct, frozen=True):
     source: str
     """startup, resume, clear or compact."""
 
 
-@dataclass(frozen=True)
-class Stop:
+class Stop(Struct, frozen=True):
     """The model has answered, and the request would end here."""
 
     request: str
@@ -65,43 +59,36 @@ class Stop:
     """Whether a stop hook has already sent the agent back during this request."""
 
 
-@dataclass(frozen=True)
-class SubagentStart:
+class SubagentStart(Struct, frozen=True):
     agent_type: str
 
 
-@dataclass(frozen=True)
-class SubagentStop:
+class SubagentStop(Struct, frozen=True):
     agent_type: str
     response: str
     active: bool
 
 
-@dataclass(frozen=True)
-class AfterRequest:
+class AfterRequest(Struct, frozen=True):
     request: str
 
 
-@dataclass(frozen=True)
-class Notification:
+class Notification(Struct, frozen=True):
     message: str
     kind: Literal["permission_prompt", "idle_prompt"]
 
 
-@dataclass(frozen=True)
-class SessionEnd:
+class SessionEnd(Struct, frozen=True):
     reason: str
 
 
-@dataclass(frozen=True)
-class PreCompact:
+class PreCompact(Struct, frozen=True):
     trigger: str
     """auto or manual."""
     instructions: str
 
 
-@dataclass(frozen=True)
-class PostCompact:
+class PostCompact(Struct, frozen=True):
     trigger: str
     summary: str
 
@@ -123,8 +110,7 @@ Occasion = (
 )
 
 
-@dataclass
-class Outcome:
+class Outcome(Struct):
     """What one hook, or a whole chain, asks for."""
 
     decision: Decision | None = None
@@ -137,11 +123,11 @@ class Outcome:
     """The call's whole input, if a hook rewrote it."""
     prompt: str | None = None
     """The prompt, if a hook rewrote it."""
-    context: list[str] = field(default_factory=list)
+    context: list[str] = []
     """For the model."""
-    messages: list[str] = field(default_factory=list)
+    messages: list[str] = []
     """For the user."""
-    instructions: list[str] = field(default_factory=list)
+    instructions: list[str] = []
     """For the summary of a compaction."""
     halt: str | None = None
     """Why the whole request is to end now."""

@@ -3,8 +3,9 @@
 import re
 import shlex
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import Any, Protocol
+
+from msgspec import Struct
 
 from lcode_box.box.commands import Finished
 from lcode_box.hooks.events import BeforeTool, Occasion, Outcome, PermissionRequest
@@ -19,8 +20,7 @@ TOOLS = (
 )
 
 
-@dataclass(frozen=True)
-class Scene:
+class Scene(Struct, frozen=True):
     """What hooks are told about the session."""
 
     root: str
@@ -28,8 +28,7 @@ class Scene:
     mode: Mode
 
 
-@dataclass(frozen=True)
-class Launch:
+class Launch(Struct, frozen=True):
     argv: Sequence[str]
     env: Mapping[str, str]
     stdin: bytes
@@ -39,8 +38,7 @@ class Launch:
     """Where the hook may leave `export` lines for later commands."""
 
 
-@dataclass(frozen=True)
-class Condition:
+class Condition(Struct, frozen=True):
     """A hook's `if`: any call of one of these tools, or one that one of these rules matches."""
 
     text: str
@@ -48,8 +46,7 @@ class Condition:
     rules: Sequence[Rule] = ()
 
 
-@dataclass(frozen=True)
-class Hook:
+class Hook(Struct, frozen=True):
     format: "Format"
     event: str
     """As the format spells it."""
@@ -66,7 +63,7 @@ class Hook:
     feedback: bool = False
     script: str = ""
     """The command with the user's host paths turned into the box's, where it names any."""
-    files: Mapping[str, bytes] = field(default_factory=dict)
+    files: Mapping[str, bytes] = {}
     """The user's own scripts, by their path in the box."""
     programs: tuple[str, ...] = ()
     """The programs that it starts."""

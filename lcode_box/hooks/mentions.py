@@ -8,9 +8,9 @@ import posixpath
 import re
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 
 import tree_sitter_bash
+from msgspec import Struct
 from tree_sitter import Language, Node, Parser
 
 from lcode_box.box.commands import HOME
@@ -35,19 +35,18 @@ PARSE_SECONDS: float = 1
 _PARSER = Parser(Language(tree_sitter_bash.language()))
 
 
-@dataclass
-class Mentions:
+class Mentions(Struct):
     root: str
     cwd: str
     beside: str = ""
     """For a script, its own folder: what `$(dirname "$0")` or a variable before a path mostly stands for."""
-    programs: list[str] = field(default_factory=list)
+    programs: list[str] = []
     """Names to look for on the PATH, and absolute paths."""
-    scripts: list[str] = field(default_factory=list)
+    scripts: list[str] = []
     """Absolute paths that an interpreter is given."""
-    guesses: list[str] = field(default_factory=list)
+    guesses: list[str] = []
     """Absolute paths that are scripts if they exist."""
-    _optional: set[str] = field(default_factory=set)
+    _optional: set[str] = set()
 
     def scan(self, script: str, depth: int = 0) -> None:
         for node in walk(parse(script)):

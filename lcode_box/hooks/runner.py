@@ -5,9 +5,11 @@ import posixpath
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from functools import partial
 from time import perf_counter
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from lcode_box.box.commands import Command, Finished, Place, Runner
 from lcode_box.errors import BoxLost, LcodeBoxError, ToolError
@@ -27,8 +29,7 @@ OUTPUT = 30_000
 _STARTING_PROGRAMS = ("bash", "glob", "grep")
 
 
-@dataclass
-class Run:
+class Run(Struct):
     """One hook's run, as far as it got."""
 
     hook: Hook

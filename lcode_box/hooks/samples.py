@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from lcode_box.hooks import events
 from lcode_box.hooks.events import Call, Occasion
@@ -14,8 +15,7 @@ _FORMATS = (lcode.FORMAT, claude.FORMAT, loopcode.FORMAT, kodr.FORMAT)
 _FILE_TOOLS = ("write_file", "edit_file", "read_file")
 
 
-@dataclass(frozen=True)
-class Sample:
+class Sample(Struct, frozen=True):
     event: str
     text: str
     tool: str | None = None

@@ -1,6 +1,6 @@
 """The models that suit an agent, and which of them, with how much context, fits a machine's memory."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 DEFAULT_CONTEXT = 32768
 _WORKING_BYTES = 10**9
@@ -8,8 +8,7 @@ _SHARE_OF_RAM = 0.6
 """The rest is for the box and the user's own programs."""
 
 
-@dataclass(frozen=True)
-class Memory:
+class Memory(Struct, frozen=True):
     ram: int
     gpu: int = 0
 
@@ -21,8 +20,7 @@ class Memory:
         return int(self.ram * _SHARE_OF_RAM)
 
 
-@dataclass(frozen=True)
-class Entry:
+class Entry(Struct, frozen=True):
     name: str
     gigabytes: float
     """Of its weights."""

@@ -1,26 +1,24 @@
 """What the loop and a model server exchange, whichever server it is."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
+from msgspec import Struct
 
-@dataclass(frozen=True)
-class ToolSchema:
+
+class ToolSchema(Struct, frozen=True):
     name: str
     description: str
     parameters: dict[str, Any]
 
 
-@dataclass(frozen=True)
-class ToolCall:
+class ToolCall(Struct, frozen=True):
     id: str
     name: str
     arguments: dict[str, Any]
 
 
-@dataclass(frozen=True)
-class Message:
+class Message(Struct, frozen=True):
     role: Literal["system", "user", "assistant", "tool"]
     content: str
     thinking: str = ""
@@ -29,8 +27,7 @@ class Message:
     """For a tool message, the call whose result it is."""
 
 
-@dataclass(frozen=True)
-class Reply:
+class Reply(Struct, frozen=True):
     message: Message
     """The assistant's message, with any calls that it left in its text moved to `calls`."""
     prompt_tokens: int
@@ -39,8 +36,7 @@ class Reply:
     """If the reply is neither an answer nor usable calls: what to tell the model before it tries again."""
 
 
-@dataclass(frozen=True)
-class Delta:
+class Delta(Struct, frozen=True):
     """A piece of a reply under way. `retry` gives the reason why the pieces so far are void."""
 
     kind: Literal["text", "thinking", "retry"]

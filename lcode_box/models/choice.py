@@ -1,9 +1,10 @@
 """From the user's wishes to a model that is ready to answer. What only a first run needs is imported late."""
 
 import asyncio
-from dataclasses import dataclass
 from functools import partial
 from typing import Protocol
+
+from msgspec import Struct
 
 from lcode_box.models.address import Address, parse_host
 from lcode_box.models.catalogue import DEFAULT_CONTEXT, entry_of, fitting_context
@@ -16,8 +17,7 @@ from lcode_box.models.stack import current_stack
 LOOK_SECONDS = 1.0
 
 
-@dataclass(frozen=True)
-class Wishes:
+class Wishes(Struct, frozen=True):
     """`None` leaves a choice to lcode-box."""
 
     model: str | None = None

@@ -6,10 +6,11 @@ GGUF holds bfloat16 too, so the weights are only copied, as a stream. Ollama qua
 import json
 import struct
 from collections.abc import Iterator
-from dataclasses import dataclass
 from math import prod
 from pathlib import Path
 from typing import Any
+
+from msgspec import Struct
 
 _SPLITTERS = {("smollm3", 128256): "smaug-bpe", ("llama", 49152): "smollm"}
 """llama.cpp's name for the way text is split before it is tokenized, by architecture and size of vocabulary."""
@@ -42,8 +43,7 @@ _ALIGNMENT = 32
 _PIECE = 1 << 20
 
 
-@dataclass(frozen=True)
-class _Tensor:
+class _Tensor(Struct, frozen=True):
     name: str
     shape: list[int]
     file: Path

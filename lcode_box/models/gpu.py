@@ -2,9 +2,10 @@
 
 import sys
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
+
+from msgspec import Struct
 
 if TYPE_CHECKING:
     import docker
@@ -18,8 +19,7 @@ TOOLKIT = (
 _NVIDIA_PCI, _DISPLAY_CLASS = "0x10de", "0x03"
 
 
-@dataclass(frozen=True)
-class Gpu:
+class Gpu(Struct, frozen=True):
     vendor: Vendor | None
     """Whose devices to ask the engine for."""
     description: str

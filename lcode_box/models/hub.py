@@ -7,10 +7,10 @@ import re
 import ssl
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
 from pathlib import Path
 
 import httpx
+from msgspec import Struct
 
 from lcode_box.box.certificates import host_bundle
 from lcode_box.errors import ModelError
@@ -21,8 +21,7 @@ from lcode_box.models.sources import is_needed
 _PATIENCE = httpx.Timeout(300, connect=20)
 
 
-@dataclass(frozen=True)
-class File:
+class File(Struct, frozen=True):
     name: str
     size: int
     sha256: str | None

@@ -1,8 +1,9 @@
 """Which of the server's models to use, and what it can do."""
 
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 from lcode_box.errors import ModelError
 from lcode_box.models.catalogue import CATALOGUE
@@ -13,8 +14,7 @@ from lcode_box.models.server import Server
 _CHOICES = "`lcode-box models` lists some that can."
 
 
-@dataclass(frozen=True)
-class Installed:
+class Installed(Struct, frozen=True):
     name: str
     tools: bool
     thinking: bool

@@ -1,9 +1,9 @@
 """Messages and streamed replies in the shapes of /v1/chat/completions."""
 
 import json
-from dataclasses import dataclass, field
 from typing import Any
 
+from msgspec import Struct
 from pydantic import BaseModel
 
 from lcode_box.models.chat import Message
@@ -53,11 +53,10 @@ class _Chunk(BaseModel):
     usage: dict[str, Any] | None = None
 
 
-@dataclass
-class _Call:
+class _Call(Struct):
     id: str | None
     name: str | None = None
-    pieces: list[str] = field(default_factory=list)
+    pieces: list[str] = []
 
 
 class Assembly:

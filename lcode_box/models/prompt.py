@@ -2,14 +2,15 @@
 
 import json
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import asdict
 
 from lcode_box.models.chat import Message, ToolSchema
 
 
-@dataclass(frozen=True)
-class Prompt:
+class Prompt(Struct, frozen=True):
     body: bytes
     least_tokens: int
     """A lower bound, with room to spare."""
@@ -34,7 +35,7 @@ class PromptEncoder:
             self._messages.append(message)
             self._encoded.append(_json(self._wire(message)))
             self._least.append(_least_tokens(message))
-        offered = [{"type": "function", "function": vars(tool)} for tool in tools]
+        offered = [{"type": "function", "function": asdict(tool)} for tool in tools]
         head = _json(settings | {"tools": offered} if offered else settings)
         body = b'%b,"messages":[%b]}' % (head[:-1], b",".join(self._encoded))
         return Prompt(body, sum(self._least), extends_last)

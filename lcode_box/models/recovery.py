@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from itertools import pairwise
+
+from msgspec import Struct
 
 from lcode_box.models.chat import ToolSchema
 from lcode_box.models.spellings import Named, spellings
@@ -17,11 +18,10 @@ UNCLEAR = (
 )
 
 
-@dataclass(frozen=True)
-class Recovered:
+class Recovered(Struct, frozen=True):
     text: str
     """What is left of the text without the calls."""
-    calls: list[Named] = field(default_factory=list)
+    calls: list[Named] = []
     fault: str | None = None
 
 

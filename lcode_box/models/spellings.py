@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 from lcode_box.models.chat import ToolSchema
 from lcode_box.models.decoding import DECODER, call_arguments, decoded
@@ -38,8 +39,7 @@ Parsed = tuple[list[Named], int] | None
 """The calls, if that is what it holds, and where it ends. None if it is broken."""
 
 
-@dataclass(frozen=True)
-class Spelling:
+class Spelling(Struct, frozen=True):
     start: int
     end: int
     """The span includes the tags and the fence around it."""

@@ -2,15 +2,15 @@
 
 import os
 import re
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from lcode_box.errors import ConfigError
 
 OLLAMA_PORT = 11434
 
 
-@dataclass(frozen=True)
-class Stack:
+class Stack(Struct, frozen=True):
     name: str
     port: int
 

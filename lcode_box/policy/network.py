@@ -2,8 +2,9 @@
 
 import ipaddress
 import re
-from dataclasses import dataclass
 from functools import lru_cache
+
+from msgspec import Struct
 
 SEARCH = "search"
 WEB_PORTS = (80, 443)
@@ -53,8 +54,7 @@ def is_public(address: str) -> bool:
     return ip.is_global and not ip.is_multicast and not any(ip in network for network in _ALSO_PRIVATE)
 
 
-@dataclass(frozen=True)
-class HostPattern:
+class HostPattern(Struct, frozen=True):
     host: str
     """Empty for `*`."""
     below: bool

@@ -1,8 +1,9 @@
 """Rules and actions, and their one-line form: `KIND:PATTERN`."""
 
 import re
-from dataclasses import dataclass
 from typing import Literal, cast, get_args
+
+from msgspec import Struct
 
 from lcode_box.errors import ConfigError
 from lcode_box.policy.network import host_pattern
@@ -21,8 +22,7 @@ _EXAMPLES: dict[Kind, str] = {
 _CLAUDE_TOOLS = {"bash": "bash", "read": "read", "edit": "edit", "write": "edit", "webfetch": "web"}
 
 
-@dataclass(frozen=True)
-class Rule:
+class Rule(Struct, frozen=True):
     effect: Effect
     kind: Kind
     pattern: str
@@ -35,8 +35,7 @@ class Rule:
         return f"{self.kind}:{self.pattern}"
 
 
-@dataclass(frozen=True)
-class Action:
+class Action(Struct, frozen=True):
     kind: Kind
     target: str
     """A command line, a path, `host:port` or `search`, or `SERVER:TOOL`."""

@@ -1,13 +1,14 @@
 """What the policy says about an action."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from lcode_box.policy.rules import Effect, Rule
 
 
-@dataclass(frozen=True)
-class Verdict:
+class Verdict(Struct, frozen=True):
     effect: Effect
     reason: str
     """A clause for the user and the model. It names the rule and its source, if a rule decided."""

@@ -8,9 +8,10 @@ import os
 import secrets
 from collections.abc import AsyncIterator, Callable, Iterable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
-from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
+
+from msgspec.structs import replace
 
 from lcode_box.agent.events import Ending, FrontEnd, HookRan, Notice, Notification, Tail
 from lcode_box.agent.permissions import Permissions

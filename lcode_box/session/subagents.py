@@ -3,8 +3,9 @@
 import asyncio
 import itertools
 from contextlib import closing
-from dataclasses import replace
 from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
 
 from lcode_box.agent.events import Ending
 from lcode_box.agent.subagents import BUILT_IN, Named, Role

@@ -7,10 +7,11 @@ still leaves a record. Reading gives each `id` once, in its last state.
 import itertools
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Literal
+
+from msgspec import Struct
 
 from lcode_box.errors import StoreError
 from lcode_box.store.lines import Appender, Record, read_lines
@@ -45,8 +46,7 @@ class Audit:
         return {"version": VERSION, "id": next(self._ids), "kind": kind, "time": time, "session": self.session}
 
 
-@dataclass(frozen=True)
-class Entry:
+class Entry(Struct, frozen=True):
     audit: Audit
     record: Record
 

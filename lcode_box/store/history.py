@@ -10,11 +10,12 @@ import os
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
+
+from msgspec import Struct
 
 from lcode_box.errors import StoreError
 
@@ -64,8 +65,7 @@ class Shift(NamedTuple):
     """The old and the new value of each ref, stash and staged path."""
 
 
-@dataclass(frozen=True)
-class Step:
+class Step(Struct, frozen=True):
     """One request, typed command or `apply`."""
 
     id: int

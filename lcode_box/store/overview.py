@@ -3,9 +3,10 @@
 import os
 import time
 from contextlib import closing
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+from msgspec import Struct
 
 from lcode_box.guest.index import look_at
 from lcode_box.store.audit import audit_file
@@ -17,8 +18,7 @@ from lcode_box.store.sessions import Stored, running_sessions
 from lcode_box.store.writer import remove_tree
 
 
-@dataclass(frozen=True)
-class Overview:
+class Overview(Struct, frozen=True):
     session: Stored
     state: str
     files: list[str]

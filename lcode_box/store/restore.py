@@ -3,8 +3,9 @@
 A path is written only if the history holds what is there now, so whatever this does can be reversed.
 """
 
-from dataclasses import dataclass, field
 from stat import S_IFMT, S_ISDIR, S_ISREG
+
+from msgspec import Struct
 
 from lcode_box.errors import StoreError
 from lcode_box.guest.index import Entry, look_at
@@ -20,12 +21,11 @@ CONFLICT = "both you and the session changed it"
 IN_USE = "the folder holds other files"
 
 
-@dataclass
-class Replay:
-    writes: list[Move] = field(default_factory=list)
-    left: dict[str, str] = field(default_factory=dict)
+class Replay(Struct):
+    writes: list[Move] = []
+    left: dict[str, str] = {}
     """Paths that stay as they are, each with the reason."""
-    seen: dict[str, Entry | None] = field(default_factory=dict)
+    seen: dict[str, Entry | None] = {}
 
 
 def plan(history: History, location: str, moves: list[Move], merging: bool = False) -> Replay:

@@ -2,10 +2,12 @@
 
 import fcntl
 import secrets
-from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 from enum import Enum
 from pathlib import Path
+
+from msgspec import Struct, field
+from msgspec.structs import asdict
 
 from lcode_box.errors import StoreError
 from lcode_box.store.folders import load_json, save_json, storing
@@ -27,8 +29,7 @@ def _new_id() -> str:
     return f"{datetime.now(UTC):%Y%m%d-%H%M%S-%f}"[:-3] + secrets.token_hex(2)
 
 
-@dataclass
-class Stored:
+class Stored(Struct):
     project: Path
     id: str = field(default_factory=_new_id)
     isolated: bool = False

@@ -3,9 +3,10 @@
 import os
 import re
 from contextlib import suppress
-from dataclasses import dataclass
 from stat import S_IFDIR, S_IFLNK, S_IFREG, S_ISDIR, S_ISLNK, S_ISREG, S_ISSOCK
 from typing import Any
+
+from msgspec import Struct
 
 from lcode_box.guest.files import read_bytes
 from lcode_box.guest.index import Change, Entry, look_at
@@ -22,8 +23,7 @@ VERSION = 1
 _MAX_KEY = 1 << 20
 
 
-@dataclass(frozen=True)
-class Marks:
+class Marks(Struct, frozen=True):
     """Paths are relative to the workspace. All exist, and none but `links` is or passes through a link."""
 
     hidden: dict[str, bool]

@@ -1,9 +1,10 @@
 """Which folder is the workspace, and how paths inside it are spelled."""
 
 import os
-from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path
+
+from msgspec import Struct
 
 from lcode_box.errors import ConfigError
 from lcode_box.store.folders import state_folder
@@ -52,8 +53,7 @@ def relative(root: str, path: str) -> str | None:
     return path[len(root) + 1 :] if path.startswith(root + "/") else None
 
 
-@dataclass(frozen=True)
-class Tree:
+class Tree(Struct, frozen=True):
     """The files that the box sees at `root`: the workspace itself, or an isolated session's copy of it."""
 
     root: str

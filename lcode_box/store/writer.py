@@ -7,10 +7,12 @@ import shutil
 import stat
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import asdict
 
 from lcode_box.errors import StoreError
 from lcode_box.guest.files import MAX_FILE, read_bytes, save
@@ -24,8 +26,7 @@ _TRASH = "trash-"
 _FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 
 
-@dataclass(frozen=True)
-class Kept:
+class Kept(Struct, frozen=True):
     """Something that the host took out of the workspace."""
 
     id: str
@@ -128,7 +129,7 @@ class Writer:
     def _shelve(self, folder: int, name: str, path: str, reason: str, copy: bool = False) -> Kept:
         kept = Kept(secrets.token_hex(4), path, reason, datetime.now(UTC).isoformat(timespec="milliseconds"))
         (self.shelf / kept.id).mkdir(parents=True)
-        save_json(self.shelf / kept.id / "about.json", VERSION, vars(kept))
+        save_json(self.shelf / kept.id / "about.json", VERSION, asdict(kept))
         with _opened(self.shelf / kept.id) as shelf:
             (copy_entry if copy else _move)(name, folder, "content", shelf)
         return kept

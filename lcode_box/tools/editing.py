@@ -1,15 +1,15 @@
 """Tools that change a file."""
 
 import os
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 from lcode_box.errors import ToolError
 from lcode_box.tools.tool import Bench, Result, Target, Tool
 
 
-@dataclass(frozen=True)
-class _Changed:
+class _Changed(Struct, frozen=True):
     created: bool
     count: int
     version: str

@@ -1,7 +1,6 @@
 """Tools that show a file or a folder."""
 
-from dataclasses import dataclass
-
+from msgspec import Struct
 from pydantic import Field
 
 from lcode_box.tools.tool import Bench, Result, Target, Tool
@@ -9,16 +8,14 @@ from lcode_box.tools.tool import Bench, Result, Target, Tool
 _MOST_NAMES = 500
 
 
-@dataclass(frozen=True)
-class Lines:
+class Lines(Struct, frozen=True):
     lines: list[str]
     total: int
     shortened: bool
     version: str
 
 
-@dataclass(frozen=True)
-class Names:
+class Names(Struct, frozen=True):
     names: list[str]
     total: int
 

@@ -1,12 +1,11 @@
 """Which version of each file the model has seen, so that it overwrites nothing blindly."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from lcode_box.guest.files import ANY_VERSION
 
 
-@dataclass(frozen=True)
-class _Sight:
+class _Sight(Struct, frozen=True):
     version: str
     lines: int
     """How many lines from the top were shown in full."""

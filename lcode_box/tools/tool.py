@@ -1,10 +1,10 @@
 """What a tool is: its validated arguments, the action that they amount to, and how to carry it out."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, ClassVar, Self
 
+from msgspec import Struct, field
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from lcode_box.box.box import Box
@@ -15,8 +15,7 @@ from lcode_box.policy.rules import Action, Kind
 from lcode_box.tools.shown import Shown
 
 
-@dataclass
-class Bench:
+class Bench(Struct):
     """What tools share within one conversation."""
 
     box: Box
@@ -32,8 +31,7 @@ class Bench:
     shown: Shown = field(default_factory=Shown)
 
 
-@dataclass(frozen=True)
-class Target:
+class Target(Struct, frozen=True):
     """What one call is about."""
 
     cause: str
@@ -47,8 +45,7 @@ class Target:
     """Set for a command that the user typed: it gets the output whole, as it comes."""
 
 
-@dataclass(frozen=True)
-class Result:
+class Result(Struct, frozen=True):
     text: str
     """For the model."""
     ok: bool = True

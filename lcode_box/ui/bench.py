@@ -1,7 +1,8 @@
 """Shows each trial as it ends, and then the count."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+
+from msgspec.structs import asdict, replace
 
 from lcode_box.bench.tasks import Task
 from lcode_box.bench.trial import attempt, practice_ground
@@ -22,7 +23,7 @@ async def bench(tasks: Sequence[Task], options: Options, seconds: float, as_json
                 return INTERRUPTED
             passed += trial.passed
             if as_json:
-                emit(vars(trial))
+                emit(asdict(trial))
             else:
                 verdict = "pass" if trial.passed else "FAIL"
                 cost = f"{trial.tool_calls:3} calls {trial.seconds:6.0f} s"

@@ -3,6 +3,8 @@
 import json
 from typing import Any
 
+from msgspec.structs import asdict
+
 from lcode_box.agent.events import Answer, CallEnded, Ending, Event, Notice, Notification, Progress, Question
 from lcode_box.ui.notify import Notifier
 from lcode_box.ui.progress import ProgressLine
@@ -17,7 +19,7 @@ def emit(content: dict[str, Any]) -> None:
 
 def emit_result(ending: Ending, session: str | None = None, model: str | None = None, seconds: float = 0) -> None:
     about = {"session_id": session, "model": model, "seconds": round(seconds, 3)}
-    emit({"type": "result", "schema": SCHEMA, **vars(ending), **about})
+    emit({"type": "result", "schema": SCHEMA, **asdict(ending), **about})
 
 
 class JsonLines:
@@ -31,7 +33,7 @@ class JsonLines:
 
     def show(self, event: Event) -> None:
         if self._streaming:
-            emit({"type": event.type, **vars(event)})
+            emit({"type": event.type, **asdict(event)})
         if isinstance(event, Notification):
             self._notifier.notify(event.text)
         elif isinstance(event, Progress):

@@ -1,6 +1,5 @@
 """Passes a notification from the box on to the user."""
 
-import html
 import os
 import subprocess
 import time
@@ -24,6 +23,8 @@ class Notifier:
         self._last = time.monotonic()
         ring(f"Notification: {text}")
         if os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY"):
+            import html
+
             body = html.escape(text).replace("\\", "\\\\")  # It reads both markup and backslash escapes.
             with suppress(OSError, subprocess.SubprocessError):
                 subprocess.run([_NOTIFY_SEND, "--", "lcode-box", body], capture_output=True, timeout=1, cwd="/")

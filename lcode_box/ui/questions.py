@@ -1,8 +1,9 @@
 """How a question is worded and its answer read, in every terminal."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Literal, Protocol
+
+from msgspec import Struct
 
 from lcode_box.agent.events import Answer, Question
 from lcode_box.ui.diffs import numbered
@@ -13,8 +14,7 @@ _CHOICES: dict[str, Literal["once", "session", "project", "no"]]
 _CHOICES = {"y": "once", "a": "session", "p": "project", "n": "no"}
 
 
-@dataclass(frozen=True)
-class Menu:
+class Menu(Struct, frozen=True):
     """The lines of `subject` and `options` are painted."""
 
     subject: Sequence[str]

@@ -3,17 +3,16 @@
 import asyncio
 import random
 import struct
-from dataclasses import dataclass
 
 import pytest
+from msgspec import Struct
 
 from lcode_box.box.channel import Channel
 from lcode_box.errors import BoxLost, ToolError
 from lcode_box.guest.frames import MAX_DATA, Decoder, encode
 
 
-@dataclass(frozen=True)
-class Count:
+class Count(Struct):
     count: int
 
 

@@ -4,10 +4,10 @@ import asyncio
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from http import HTTPStatus
 
 import h11
+from msgspec import Struct
 
 from lcode_box.box.gate.dialer import Dialer, Refused, Remote
 from lcode_box.box.gate.peer import Headers, Peer
@@ -23,8 +23,7 @@ _FRAMING = {b"content-length", b"transfer-encoding"}
 _CLOSE = (b"Connection", b"close")
 
 
-@dataclass(frozen=True)
-class _Wanted:
+class _Wanted(Struct, frozen=True):
     request: h11.Request
     host: str
     port: int

@@ -3,9 +3,10 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
 from typing import Literal, Protocol
+
+from msgspec import Struct
 
 from lcode_box.box.channel import Channel, Done
 from lcode_box.errors import LcodeBoxError
@@ -25,8 +26,7 @@ class Pipe(Protocol):
     def write_eof(self) -> None: ...
 
 
-@dataclass(frozen=True)
-class _Message:
+class _Message(Struct, frozen=True):
     stream: int
     act: Literal["open", "data", "credit", "eof", "gone"]
     size: int = 0

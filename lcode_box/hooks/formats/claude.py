@@ -1,8 +1,9 @@
 """Claude Code's hooks: its argument names, its results, its transcript and its environment file."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import ClassVar
+
+from msgspec.structs import replace
 
 from lcode_box.box.commands import HOME, Finished
 from lcode_box.hooks import events

@@ -4,8 +4,9 @@ One pass, without backtracking. What is not understood becomes a doubt, never an
 """
 
 import re
-from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
+
+from msgspec import Struct
 
 from lcode_box.policy.shell.scanner import Scanner
 from lcode_box.policy.shell.words import UNKNOWN, Word
@@ -37,17 +38,16 @@ class Redirect(NamedTuple):
     target: Word
 
 
-@dataclass(slots=True)
-class Command:
+class Command(Struct):
     """A simple command, or a compound one with its bodies."""
 
     kind: Literal["simple", "subshell", "group", "branch", "loop"] = "simple"
-    assignments: list[Word] = field(default_factory=list)
-    words: list[Word] = field(default_factory=list)
-    bodies: list["Script"] = field(default_factory=list)
-    substitutions: list["Script"] = field(default_factory=list)
-    redirects: list[Redirect] = field(default_factory=list)
-    inputs: list[str] = field(default_factory=list)
+    assignments: list[Word] = []
+    words: list[Word] = []
+    bodies: list["Script"] = []
+    substitutions: list["Script"] = []
+    redirects: list[Redirect] = []
+    inputs: list[str] = []
     """The text of its here-documents and here-strings."""
     negated: bool = False
     joiner: str = ";"

@@ -2,9 +2,10 @@
 
 import posixpath
 import re
-from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from lcode_box.policy.paths import PATH_MAX
 from lcode_box.policy.shell.grammar import MOST_DEPTH, Command, Script, TooLarge, parse
@@ -47,12 +48,11 @@ class File(NamedTuple):
     redirect: bool
 
 
-@dataclass(slots=True)
-class Line:
+class Line(Struct):
     text: str
-    parts: list[Part] = field(default_factory=list)
-    files: list[File] = field(default_factory=list)
-    doubts: list[str] = field(default_factory=list)
+    parts: list[Part] = []
+    files: list[File] = []
+    doubts: list[str] = []
     """What was not understood."""
     complete: bool = True
     """False if it passed a limit, so that some of it was not looked at."""

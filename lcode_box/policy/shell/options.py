@@ -1,8 +1,9 @@
 """Arguments split into options and operands, the way getopt does it."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, field
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from lcode_box.policy.shell.words import Word, Words
 
@@ -50,11 +51,10 @@ class Option(NamedTuple):
     """The whole word: `-rf` for the `-r` in it."""
 
 
-@dataclass(slots=True)
-class Arguments:
-    options: list[Option] = field(default_factory=list)
-    operands: list[Word] = field(default_factory=list)
-    follows: dict[int, str] = field(default_factory=dict)
+class Arguments(Struct):
+    options: list[Option] = []
+    operands: list[Word] = []
+    follows: dict[int, str] = {}
     """By an operand's index, the option just before it, whose value it may be."""
     vague: bool = False
     """An expansion may add options."""

@@ -2,9 +2,10 @@
 
 import posixpath
 import re
-from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from lcode_box.policy.shell.options import VALUED, Arguments, abbreviates, names, split
 from lcode_box.policy.shell.words import UNKNOWN, Word, Words, exactly, family
@@ -100,8 +101,7 @@ class Shape:
         return found
 
 
-@dataclass(frozen=True)
-class Outline:
+class Outline(Struct, frozen=True):
     """What a deny or ask pattern requires of a shape. Its texts are `fnmatch` patterns."""
 
     options: tuple[str, ...]

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, field
+
+from msgspec import Struct
 
 from lcode_box.policy.shell.options import VALUED, Arguments, names, split
 from lcode_box.policy.shell.words import UNKNOWN, Word, Words, family, program_name
@@ -11,16 +12,15 @@ SHELLS = names("bash sh dash ash zsh ksh fish")
 INTERPRETERS = SHELLS | names("python node perl ruby busybox")
 
 
-@dataclass(slots=True)
-class Wrapped:
-    commands: list[Words] = field(default_factory=list)
-    scripts: list[Word] = field(default_factory=list)
+class Wrapped(Struct):
+    commands: list[Words] = []
+    scripts: list[Word] = []
     clear: bool = False
     """The wrapper adds nothing that matters, so the verdict is that on what it runs. Otherwise an allow
     must name the wrapper, and what it runs is only searched for denies."""
     own: Words = ()
     """What a clear wrapper does besides, as a command of its own."""
-    assignments: list[Word] = field(default_factory=list)
+    assignments: list[Word] = []
     folder: Word | None = None
     reads_script: bool = False
     """A shell that takes its commands from stdin."""

@@ -3,7 +3,8 @@
 import os
 import re
 from contextlib import suppress
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from lcode_box.store.git.config import private_config, settings
 from lcode_box.store.git.folder import Folder, Unsound

@@ -7,6 +7,8 @@ from contextlib import suppress
 from copy import deepcopy
 from itertools import islice, takewhile
 
+from msgspec.structs import asdict
+
 from lcode_box.store.git.folder import Unsound
 from lcode_box.store.git.history import History
 from lcode_box.store.git.importer import Importer
@@ -100,7 +102,7 @@ class Landing(Importer):
     def shift(self) -> Shift | None:
         """With the ledger, so that after an undo the same commits can be applied again."""
         if shift := super().shift():
-            shift.values[AGREED] = [vars(self._agreed), vars(self._base)]
+            shift.values[AGREED] = [asdict(self._agreed), asdict(self._base)]
         return shift
 
     def _result(self, tip: str | None) -> str | None:

@@ -5,10 +5,12 @@ import os
 import shlex
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from pathlib import Path
 from stat import S_ISDIR
 from typing import NamedTuple
+
+from msgspec import Struct, field
+from msgspec.structs import asdict
 
 from lcode_box.guest.watchlist import lineage
 from lcode_box.store import repository
@@ -26,8 +28,7 @@ BORROWED = "/run/lcode-git"
 _KNOWN_EXTENSIONS = ("noop", "partialclone", "preciousobjects", "relativeworktrees", "worktreeconfig")
 
 
-@dataclass(frozen=True)
-class Restraints:
+class Restraints(Struct, frozen=True):
     """What the box may not change. Paths are relative to the workspace."""
 
     guards: Callable[[str], bool]
@@ -41,17 +42,16 @@ class Restraints:
 UNRESTRAINED = Restraints(lambda _: False, lambda: ())
 
 
-@dataclass
-class Ledger:
+class Ledger(Struct):
     base: Snapshot = field(default_factory=Snapshot)
     """The refs as the box was given them, with its changes that have crossed since."""
     index: str = ""
     """A digest of the host's index and the hidden paths that the box's index stands for."""
     index_waits: bool = False
     """Whether the box's index holds changes that a lock kept from the host's."""
-    config: list[list[str]] = field(default_factory=list)
+    config: list[list[str]] = []
     """The host's settings that the box was given."""
-    stale: dict[str, str] = field(default_factory=dict)
+    stale: dict[str, str] = {}
     """Guarded files that git could not update, with the name of the content that they were left with."""
     rebasing: bool = False
 
@@ -88,7 +88,7 @@ class Pair:
 
     def save(self, ledger: Ledger) -> None:
         self._ledger_file.parent.mkdir(parents=True, exist_ok=True)
-        save_json(self._ledger_file, VERSION, vars(ledger) | {"base": vars(ledger.base)})
+        save_json(self._ledger_file, VERSION, asdict(ledger) | {"base": asdict(ledger.base)})
 
     @contextmanager
     def history(self) -> Iterator[History]:

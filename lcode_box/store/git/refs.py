@@ -4,7 +4,8 @@ import os
 import re
 import time
 from contextlib import suppress
-from dataclasses import dataclass, field
+
+from msgspec import Struct
 
 from lcode_box.store.git.folder import Folder
 
@@ -21,15 +22,14 @@ _PACKED = re.compile(r"^([0-9a-f]{40}) (refs/[^\0- ]+)$", re.M)
 _LOGGED = re.compile(r"^[0-9a-f]{40} ([0-9a-f]{40}) ([^\0-\37<>]*<[^\0-\37<>]*> \d+ [+-]\d{4})\t?(.*)$", re.M)
 
 
-@dataclass
-class Snapshot:
+class Snapshot(Struct):
     """A value is an object's name, `ref: NAME`, or empty where the file is corrupt."""
 
     head: str = ""
-    refs: dict[str, str] = field(default_factory=dict)
-    stashes: dict[str, str] = field(default_factory=dict)
+    refs: dict[str, str] = {}
+    stashes: dict[str, str] = {}
     """Oldest first, each with the rest of its reflog line."""
-    merging: dict[str, str] = field(default_factory=dict)
+    merging: dict[str, str] = {}
     """The files that tell of a merge, cherry-pick or revert under way."""
 
     @property

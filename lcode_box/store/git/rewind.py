@@ -3,6 +3,8 @@
 import shlex
 from typing import Any
 
+from msgspec.structs import asdict
+
 from lcode_box.store.git.history import History
 from lcode_box.store.git.moving import AGREED, STAGED, STASHED, Mover, values_of
 from lcode_box.store.git.pair import UNRESTRAINED, Pair
@@ -49,7 +51,7 @@ class Rewind(Mover):
                     return [self._stays("your git has it locked or has just moved it")]
                 self._notices.append(f"{short(name)}{self._where} stays as it is, because your git has it locked.")
         self._staging.restore(self._staged(), self._before, self._host.tip)
-        if AGREED in self._moves and vars(self._ledger.base) == self._moves[AGREED][0]:
+        if AGREED in self._moves and asdict(self._ledger.base) == self._moves[AGREED][0]:
             self._ledger.base = Snapshot(**self._moves[AGREED][1])
             self._pair.save(self._ledger)
         self._release()

@@ -2,8 +2,9 @@
 
 import inspect
 from collections.abc import Awaitable, Callable
-from dataclasses import replace
 from difflib import get_close_matches
+
+from msgspec.structs import replace
 
 from lcode_box.agent import compaction
 from lcode_box.agent.events import Ending

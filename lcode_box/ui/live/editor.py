@@ -4,9 +4,9 @@ import asyncio
 import sys
 import termios
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
+from msgspec import Struct
 from prompt_toolkit.buffer import Buffer
 from prompt_toolkit.document import Document
 from prompt_toolkit.filters import Condition, has_focus
@@ -50,8 +50,7 @@ class Listener(Protocol):
     def unfold(self) -> None: ...
 
 
-@dataclass
-class Prompt(Generic[Value]):
+class Prompt(Struct, Generic[Value]):
     """A question. `read` gives `None` for what is no answer, and Ctrl-C gives `refusal`."""
 
     subject: Sequence[str]

@@ -1,7 +1,8 @@
 """The two lines that are always current: what is being waited for, and where the session stands."""
 
 import time
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from lcode_box.policy.modes import Mode
 from lcode_box.ui.text import Style, one_line, paint
@@ -10,8 +11,7 @@ _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 _MODE_STYLES: dict[Mode, Style] = {Mode.ASK: "dim", Mode.PLAN: "cyan", Mode.AUTO_EDIT: "green", Mode.YOLO: "red"}
 
 
-@dataclass
-class Status:
+class Status(Struct):
     mode: Mode | None = None
     model: str = ""
     placement: str | None = None
