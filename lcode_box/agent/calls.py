@@ -28,10 +28,6 @@ from lcode_box.tools.tool import Bench, Result, Target, Tool
 _AUDITED_TEXT = 2000
 
 
-class _Resolved(Struct, frozen=True):
-    path: str
-
-
 class _Judged(Struct, frozen=True):
     tool: Tool
     call: Call
@@ -146,7 +142,7 @@ class Calls:
             if tool.kind == "edit" and subject.endswith("/"):
                 raise ToolError("That is a folder's path. Give a file's: the folders above it are made for it.")
             spelled = os.path.join(cwd, HOME + subject[1:] if subject.partition("/")[0] == "~" else subject)
-            path = (await box.request("resolve", _Resolved, path=spelled))[0].path
+            path = await box.resolve(spelled)
         action = tool.action(path)
         verdict = Verdict("allow", "it touches nothing")
         if action:

@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator, Callable, Coroutine, Mapping
 from contextlib import asynccontextmanager, suppress
 from typing import Any
 
+from msgspec import Struct
 from msgspec.structs import asdict
 
 from lcode_box.box import environment
@@ -24,12 +25,17 @@ from lcode_box.store.git.bridge import Bridge
 from lcode_box.store.history import BACKGROUND
 from lcode_box.store.journal import Journal
 from lcode_box.store.sessions import Activity
+from lcode_box.store.workspace import relative
 from lcode_box.store.writer import Kept
 
 _MOST_STARTS = 5
 _LOOK_SECONDS = 0.05
 _FIRST_LOOK = 600
 """Paths listed before the first container starts, and in each slice of the rest."""
+
+
+class _Resolved(Struct, frozen=True):
+    path: str
 
 
 class Box:
@@ -106,6 +112,13 @@ class Box:
         with suppress(BoxLost):
             return await (await self.ready(early)).channel.begin(op, shape, data, **fields)[1]
         return await (await self.ready(early)).channel.begin(op, shape, data, **fields)[1]
+
+    async def resolve(self, path: str) -> str:
+        """An absolute path without links, as the box sees them. The box is asked only what the listing cannot tell."""
+        await self.ready()
+        if not self._active and self._listing.is_plain_file(relative(self.root, path) or ""):
+            return path
+        return (await self.request("resolve", _Resolved, path=path))[0].path
 
     async def prepare(self) -> Container:
         """Get to where the box may change the workspace: all is listed, and all it can overwrite is stored."""

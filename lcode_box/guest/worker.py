@@ -38,8 +38,8 @@ class Worker:
         self._processes = Processes(self._loop)
         self._kit = Kit()
         self._ports = Ports(self._loop)
-        self._image_environment = dict(os.environ)
-        self._bash = os.fsencode(_find("bash", os.environ["PATH"]))
+        self._bash = os.fsencode(bash := _find("bash", os.environ["PATH"]))
+        self._image_environment = {"SHELL": bash, **os.environ}  # Or every bash would look the user up.
         self._last_sweep: dict[str, Any] | None = None
         self._mirrored: list[Mirrored] = []
         self._unsettled = False

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from stat import S_ISREG
 
 from lcode_box.guest.index import Change, Index
 from lcode_box.guest.watcher import Watcher
@@ -66,6 +67,11 @@ class Listing:
 
     def is_link(self, path: str) -> bool:
         return os.path.islink(f"{self.tree.location}/{path}")
+
+    def is_plain_file(self, path: str) -> bool:
+        """Whether it is a file that the box sees just so. The index enters no link, so none lies on the way."""
+        entry = self.index.get(path)
+        return entry is not None and S_ISREG(entry.mode) and self.survey.holds(path)
 
     def close(self) -> None:
         self.watcher.close()
