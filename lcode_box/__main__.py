@@ -1,9 +1,24 @@
-"""The program's entry, which tunes the interpreter before anything is imported."""
+"""The program's entry, which tunes the interpreter and sets the engine going before the commands are imported."""
 
 import atexit
 import gc
 import os
 import sys
+from itertools import takewhile
+
+_NO_HEAD_START = ("-h", "--help", "-r", "--repo", "-c", "--continue", "--resume", "--isolated", "--image", "--plan")
+"""With these the last container is of no use. Nothing but speed depends on this list."""
+
+
+def _start_ahead(arguments: list[str]) -> None:
+    """Importing typer and pydantic takes as long as the engine needs for a container."""
+    from lcode_box.box import launcher
+
+    launcher.start_ahead()
+    if not any(flag.startswith(_NO_HEAD_START) for flag in takewhile("--".__ne__, arguments)):
+        from lcode_box.box import head_start
+
+        head_start.begin()
 
 
 def main() -> None:
@@ -14,9 +29,7 @@ def main() -> None:
     atexit.register(gc.freeze)  # Spares the exit a collection.
     try:
         if sys.argv[1:2] in (["run"], ["exec"], ["shell"], ["mcp"]):
-            from lcode_box.box import launcher
-
-            launcher.start_ahead()
+            _start_ahead(sys.argv[2:])
         from lcode_box import cli
 
         cli.main()

@@ -3,7 +3,6 @@
 import asyncio
 import os
 import socket
-from collections.abc import Coroutine
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +11,6 @@ from msgspec import Struct
 from lcode_box import guest
 from lcode_box.box.channel import Channel, Done
 from lcode_box.box.commands import Place
-from lcode_box.box.launch import Launch
 from lcode_box.box.launcher import Request, ask
 from lcode_box.errors import BoxLost, EngineError, ToolError
 
@@ -43,17 +41,11 @@ class Container:
         channel.on("stopped", Done, lambda *_: channel.close(self.stopping or "The box stopped unasked."))
 
     @classmethod
-    def start(cls, launch: Launch) -> Coroutine[None, None, "Container"]:
-        """The engine is at work, and the worker then gets its source, even while the caller blocks the loop."""
-
-        async def connect() -> Container:
-            identity, [stream] = await asyncio.to_thread(request.answer)
-            os.set_inheritable(stream, False)
-            _, channel = await asyncio.get_running_loop().create_connection(Channel, sock=socket.socket(fileno=stream))
-            return cls(channel, Place(identity, launch.image))
-
-        request = Request("start", launch)
-        return connect()
+    async def started_by(cls, request: Request, image: str) -> "Container":
+        identity, [stream] = await asyncio.to_thread(request.answer)
+        os.set_inheritable(stream, False)
+        _, channel = await asyncio.get_running_loop().create_connection(Channel, sock=socket.socket(fileno=stream))
+        return cls(channel, Place(identity, image))
 
     async def greet(self, **settings: Any) -> Hello:
         try:

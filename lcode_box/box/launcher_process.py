@@ -12,7 +12,7 @@ from lcode_box import guest
 from lcode_box.box.engine import Engine, engine_address, is_remote
 from lcode_box.box.images import ready_image
 from lcode_box.box.launch import Image, Launch
-from lcode_box.errors import LcodeBoxError
+from lcode_box.errors import EngineError, LcodeBoxError
 
 _DEFAULT_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
@@ -36,6 +36,8 @@ class Launcher:
     def start(self, launch: Launch) -> tuple[str, socket.socket]:
         """A running container whose worker has its source, and its stream."""
         engine = self._engine()
+        if engine.remote and launch.binds:
+            raise EngineError("An engine on another machine cannot mount this one's folders.")
         identity, stream = engine.create(launch)
         source = _worker_source()
         try:

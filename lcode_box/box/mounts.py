@@ -15,6 +15,7 @@ from lcode_box.store import repository
 from lcode_box.store.git.bridge import Bridge
 from lcode_box.store.listing import Listing
 from lcode_box.store.workspace import relative
+from lcode_box.store.writer import Writer
 
 
 class _Layout(Struct, frozen=True):
@@ -62,15 +63,7 @@ class Mounts:
         return self._layout is not None
 
     def remove_placeholders(self) -> None:
-        """If a path vanished while the container started, the engine has made it anew: empty, and as root."""
-        for path, planned in self._identities.items():
-            with suppress(OSError, StoreError):
-                now = os.lstat(f"{self._listing.tree.location}/{path}")
-                engines = (
-                    now.st_uid == 0 and S_IMODE(now.st_mode) == 0o755 and (S_ISDIR(now.st_mode) or not now.st_size)
-                )
-                if engines and planned and (now.st_ino, now.st_mode) != (planned.inode, planned.mode):
-                    self._listing.writer.remove(path)
+        remove_placeholders(self._identities, self._listing.tree.location, self._listing.writer)
 
     def outdate(self) -> None:
         self._layout = None
@@ -94,3 +87,13 @@ class Mounts:
         )
         self._planned = basis
         return _Layout(mounts, git, marks.links, outer_configs)
+
+
+def remove_placeholders(targets: dict[str, Entry | None], location: str, writer: Writer) -> None:
+    """If a path vanished while a container started, the engine has made it anew: empty, and as root."""
+    for path, planned in targets.items():
+        with suppress(OSError, StoreError):
+            now = os.lstat(f"{location}/{path}")
+            engines = now.st_uid == 0 and S_IMODE(now.st_mode) == 0o755 and (S_ISDIR(now.st_mode) or not now.st_size)
+            if engines and planned and (now.st_ino, now.st_mode) != (planned.inode, planned.mode):
+                writer.remove(path)

@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
 
+from lcode_box.box import head_start
 from lcode_box.box.container import Container, Hello, worker_argv
 from lcode_box.box.environment import search_paths
 from lcode_box.box.launch import Image, Launch, Limits
-from lcode_box.box.launcher import ask
+from lcode_box.box.launcher import Request, ask
 from lcode_box.box.probe import check_sharing, spellings
 from lcode_box.box.scratch import Bind, Scratch
 from lcode_box.errors import EngineError, EngineUnreachable
@@ -87,9 +88,12 @@ class Starter:
             self.mirror = Mirror(binds, self._scratch.folder)
             launch = await asyncio.to_thread(self.mirror.pack, launch)
         before = self._scratch.prepare_probe()
-        starting = Container.start(launch)
+        ahead = head_start.take(launch)
+        request = ahead or Request("start", launch)
+        if not (ahead or tree.isolated or self.dispatched.is_set()):
+            head_start.remember(None if settings.image or settings.own_image else launch, tree)
         self.dispatched.set()
-        container = await starting
+        container = await Container.started_by(request, launch.image)
         os.umask(umask := os.umask(0o077))
         try:
             last_sweep = self._scratch.arm(last_sweep, hidden)

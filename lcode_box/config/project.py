@@ -7,6 +7,7 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
+from lcode_box.box import head_start
 from lcode_box.box.recovery import recover
 from lcode_box.config.load import load
 from lcode_box.errors import ConfigError
@@ -59,7 +60,9 @@ class Project:
         self.config = self.settings.config
         self.mode = options.mode or self.config.permission_mode
         self.max_steps = options.max_steps or self.config.max_steps
-        self.session = Stored(self.folder, isolated=options.isolated) if options.resume is None else self._resumed()
+        self.session = (
+            head_start.new_session(self.folder, options.isolated) if options.resume is None else self._resumed()
+        )
         self.policy = self._policy(self.settings.rules)
 
     @property
@@ -87,6 +90,7 @@ class Project:
         return Policy(rules, root, protected, lambda path: follow(root, path, self.tree.location)[0])
 
     def _resumed(self) -> Stored:
+        head_start.call_off()
         resumable = [each for each in stored_sessions(self.folder) if each.transcript.exists() or each.isolated]
         session = pick(resumable, self.options.resume, "session to resume")
         if self.options.isolated and not session.isolated:

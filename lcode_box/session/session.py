@@ -16,12 +16,12 @@ from msgspec.structs import replace
 from lcode_box.agent.events import Ending, FrontEnd, HookRan, Notice, Notification, Tail
 from lcode_box.agent.permissions import Permissions
 from lcode_box.agent.user import User
+from lcode_box.box import head_start
 from lcode_box.box.box import Box
 from lcode_box.box.deadlines import Deadlines
 from lcode_box.box.gate.gate import Gate
 from lcode_box.box.launch import Limits
 from lcode_box.box.launcher import ask
-from lcode_box.box.scratch import Scratch
 from lcode_box.box.starter import BoxSettings, Starter
 from lcode_box.config.project import Options, Project
 from lcode_box.config.saved import save_rule
@@ -71,7 +71,7 @@ class Session:
             self.user.notice("The engine is on another machine, so this session is isolated.")
         config, policy, tree = project.config, project.policy, project.tree
 
-        scratch = stack.enter_context(closing(Scratch(stored, tree)))
+        scratch = stack.enter_context(closing(head_start.scratch_for(stored, tree)))
         self.audit = audit = audit or stack.enter_context(closing(Audit(project.folder, stored.id)))
         audit.record("session", event="start", workspace=tree.root, mode=project.mode, isolated=stored.isolated)
         stack.callback(self._record_end)

@@ -9,7 +9,7 @@ BUSY = "Another session is working in this folder, and each would see the other'
 
 
 def is_busy(project: Project) -> bool:
-    others = running_sessions(project.folder)
+    others = (each for each in running_sessions(project.folder) if each.id != project.session.id)
     return not project.session.isolated and any(not session.isolated for session in others)
 
 

@@ -1,0 +1,157 @@
+"""Starts a container like the project's last one, while the controller is still reading its flags and settings.
+
+The session takes it only if it would have asked for the very same, and nothing mounted has been touched since.
+Any other is removed before its worker is given a single request. Only the default image starts this way, so nothing of
+the repository's ever runs under mounts that are out of date.
+"""
+
+import atexit
+import os
+import stat
+import threading
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from msgspec import Struct, convert, to_builtins
+from msgspec.structs import replace
+
+from lcode_box.box.launch import Launch
+from lcode_box.box.launcher import Request, ask
+from lcode_box.box.mounts import remove_placeholders
+from lcode_box.box.scratch import Scratch
+from lcode_box.errors import LcodeBoxError
+from lcode_box.guest.index import look_at
+from lcode_box.guest.watchlist import lineage
+from lcode_box.store.folders import load_json, project_folder, save_json
+from lcode_box.store.sessions import Stored
+from lcode_box.store.workspace import Tree, find_workspace, relative
+from lcode_box.store.writer import Writer
+
+VERSION = 1
+_FILE = "launch.json"
+
+
+class _Last(Struct):
+    launch: Launch
+    own: dict[str, bool]
+    """The sources in the session's own folder, each with whether it is a folder."""
+    shapes: dict[str, tuple[str, int]]
+    """Where each other path of the mounts led, and the kind of file there."""
+
+
+class _Ahead:
+    def __init__(self, last: _Last, stored: Stored, tree: Tree) -> None:
+        self.stored, self.tree = stored, tree
+        self._old = last.launch.session
+        binds = [(self._moved(source), target, writable) for source, target, writable in last.launch.binds]
+        self.launch = replace(last.launch, session=stored.id, binds=binds)
+        self.request: Request | None = None
+        self._last = last
+        self._stamps = _stamps(last)
+        inside = filter(None, (relative(tree.root, target) for _, target, _ in binds))
+        self._targets = {path: look_at(f"{tree.root}/{path}") for path in inside}
+        self.scratch: Scratch | None = Scratch(stored, tree)
+
+    def start(self) -> None:
+        assert self.scratch
+        self.scratch.surroundings(self.launch.binds)
+        for source, is_folder in self._last.own.items():
+            path = Path(self._moved(source))
+            path.mkdir(parents=True, exist_ok=True) if is_folder else path.touch()
+        self.request = Request("start", self.launch)
+
+    def is_untouched(self) -> bool:
+        with suppress(OSError):
+            return self._stamps == _stamps(self._last)
+        return False
+
+    def discard(self) -> None:
+        request, self.request = self.request, None
+        if request:
+            with suppress(LcodeBoxError):
+                container, [stream] = request.answer()
+                os.close(stream)
+                ask("remove", container)
+            remove_placeholders(self._targets, self.tree.location, Writer(self.tree.location, self.tree.state))
+        scratch, self.scratch = self.scratch, None
+        if scratch:
+            scratch.close()
+
+    def _moved(self, source: str) -> str:
+        return source.replace(self._old, self.stored.id)
+
+
+_ahead: _Ahead | None = None
+
+
+def begin() -> None:
+    """Whatever stands in the way is left for the session to find and explain."""
+    global _ahead
+    with suppress(LcodeBoxError, OSError, ValueError):
+        workspace = find_workspace(Path())
+        stored = Stored(project_folder(workspace))
+        last = convert(load_json(stored.project / _FILE, VERSION), _Last)
+        # Another session's box could move the paths meanwhile, and a killed one's has yet to be settled.
+        if not any(stored.live.parent.glob("*/lock")) and last.shapes == _shapes(last.shapes):
+            _ahead = _Ahead(last, stored, stored.tree(workspace))
+            atexit.register(call_off)
+            _ahead.start()
+
+
+def new_session(project: Path, isolated: bool) -> Stored:
+    """The one that the container was started for, if it can be that."""
+    if _ahead and _ahead.scratch and _ahead.stored.project == project and not isolated:
+        return _ahead.stored
+    call_off()
+    return Stored(project, isolated=isolated)
+
+
+def scratch_for(stored: Stored, tree: Tree) -> Scratch:
+    if _ahead and _ahead.scratch and (_ahead.stored.id, _ahead.tree) == (stored.id, tree):
+        scratch, _ahead.scratch = _ahead.scratch, None
+        return scratch
+    if _ahead and _ahead.scratch:
+        call_off()
+    return Scratch(stored, tree)
+
+
+def take(launch: Launch) -> Request | None:
+    """The start of just this container, if it is under way. The workspace's watcher must be running by now."""
+    global _ahead
+    if not _ahead or _ahead.stored.id != launch.session:
+        return None
+    ahead, _ahead = _ahead, None
+    if ahead.launch == launch and ahead.is_untouched():
+        return ahead.request
+    threading.Thread(target=ahead.discard).start()
+    return None
+
+
+def call_off() -> None:
+    global _ahead
+    ahead, _ahead = _ahead, None
+    if ahead:
+        ahead.discard()
+
+
+def remember(launch: Launch | None, tree: Tree) -> None:
+    """For the project's next start. `None` is a launch that must not be repeated unasked."""
+    file = tree.state / _FILE
+    with suppress(LcodeBoxError, OSError):
+        file.unlink(missing_ok=True)
+        if launch:
+            own = {source: os.path.isdir(source) for source, _, _ in launch.binds if launch.session in source}
+            paths = {source for source, _, _ in launch.binds} - own.keys()
+            for _, target, _ in launch.binds:
+                paths.update(f"{tree.root}/{path}" for path in lineage(relative(tree.root, target) or ""))
+            save_json(file, VERSION, to_builtins(_Last(launch, own, _shapes(paths))))
+
+
+def _shapes(paths: Iterable[str]) -> dict[str, tuple[str, int]]:
+    return {path: (os.path.realpath(path), stat.S_IFMT(os.lstat(path).st_mode)) for path in paths}
+
+
+def _stamps(last: _Last) -> list[tuple[int, int]]:
+    """A path that is moved away and back has a new time of change."""
+    return [(info.st_ino, info.st_ctime_ns) for info in map(os.lstat, last.shapes)]
