@@ -1,6 +1,7 @@
 """What a killed command leaves in the user's folders: drafts of files, and locks that would stop their git.
 
 Whoever makes one holds a `flock` on it, so one that is free belongs to nobody.
+A file that `undo` or `apply` had moved aside may be a save of the user's, so it is kept.
 """
 
 import fcntl
@@ -13,10 +14,13 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from stat import S_IFREG, S_ISREG
 
+from lcode_box.errors import StoreError
 from lcode_box.guest.files import DRAFT
 from lcode_box.guest.watchlist import is_dependency_folder
 from lcode_box.store import repository
+from lcode_box.store.exchange import ASIDE
 from lcode_box.store.folders import storing
+from lcode_box.store.writer import Writer
 
 LOCK_MODE = 0o400
 """Tells our locks from git's own, which it can write."""
@@ -40,26 +44,40 @@ def writing(project: Path) -> Iterator[None]:
             signal.pthread_sigmask(signal.SIG_SETMASK, earlier)
 
 
-def sweep_after_writers(workspace: Path, project: Path) -> None:
+def sweep_after_writers(workspace: Path, project: Path) -> list[str]:
+    """Returns what the user must be told."""
+    notices = []
     for mark in project.glob(_MARK + "*"):
-        with suppress(OSError), mark.open("rb") as file:
+        with suppress(OSError, StoreError), mark.open("rb") as file:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            for location in (workspace, *project.glob("sessions/*/copy")):
-                sweep(str(location))
+            for location in map(str, (workspace, *project.glob("sessions/*/copy"))):
+                for aside, path in sweep(location):
+                    kept = Writer(location, project).rescue(aside, path)
+                    notices.append(
+                        f"An undo or apply was killed as it wrote {path}. If a save of yours is missing there, "
+                        f"`lcode-box kept restore {kept.id}` puts it back."
+                    )
             mark.unlink()
+    return notices
 
 
-def sweep(location: str) -> None:
-    outer = repository.outer_git_paths(location)[:1]
+def sweep(location: str) -> list[tuple[str, str]]:
+    """Removes only what is surely ours. Returns each path that holds a file moved aside, with that file's own."""
+    outer, moved = repository.outer_git_paths(location)[:1], []
     for top in (location, *outer):
         with suppress(OSError, RecursionError):
             for folder, folders, names, fd in os.fwalk(top):
+                inner = f"{folder.removeprefix(top)}/"
+                if top == location:  # A link to a folder counts among the folders.
+                    asides = filter(None, map(ASIDE.fullmatch, (*names, *folders)))
+                    moved += [(inner[1:] + aside[0], inner[1:] + aside["name"]) for aside in asides]
                 folders[:] = [name for name in folders if not is_dependency_folder(f"{folder}/{name}")]
-                in_git = top in outer or "/.git/" in f"{folder.removeprefix(top)}/"
+                in_git = top in outer or "/.git/" in inner
                 for name in names:
                     if _DRAFT.fullmatch(name) or (in_git and name.endswith(".lock")):
                         with suppress(OSError):
                             _remove_if_abandoned(name, fd)
+    return moved
 
 
 def _remove_if_abandoned(name: str, folder: int) -> None:

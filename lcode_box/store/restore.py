@@ -59,7 +59,7 @@ def carry_out(history: History, writer: Writer, replay: Replay) -> None:
         try:
             if path in replay.left:
                 continue
-            if new and S_ISREG(new.mode):
+            if new and not S_ISDIR(new.mode):
                 seen = replay.seen[path] if _kind(old) == _kind(new) else None
                 writer.replace(path, seen, new.mode, history.chunks(new))
             elif new:
@@ -68,8 +68,8 @@ def carry_out(history: History, writer: Writer, replay: Replay) -> None:
                 writer.remove(path)
             else:
                 writer.unlink(path, replay.seen[path])
-        except Changed:
-            replay.left[path] = CHANGED
+        except Changed as more:
+            replay.left[path] = f"{CHANGED}{more}"
         except StoreError as error:
             in_use = old and S_ISDIR(old.mode) and not new
             replay.left[path] = IN_USE if in_use else str(error)

@@ -8,20 +8,20 @@ import stat
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime
-from functools import partial
 from pathlib import Path
 
 from msgspec import Struct
 from msgspec.structs import asdict
 
 from lcode_box.errors import StoreError
-from lcode_box.guest.files import MAX_FILE, read_bytes, save
+from lcode_box.guest.files import MAX_FILE, read_bytes, rename, save
 from lcode_box.guest.index import Entry
-from lcode_box.store.exchange import remove_if, replace_if
+from lcode_box.store.exchange import Changed, aside_name, remove_if, replace_if
 from lcode_box.store.folders import load_json, save_json
 
 VERSION = 1
 TAKEN_BACK = "a protected or denied path that appeared while the box was working"
+MOVED_ASIDE = "moved aside while undo or apply was writing this path"
 _TRASH = "trash-"
 _FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 
@@ -61,6 +61,11 @@ class Writer:
         with _failing(path), _opened(folder) as fd:
             return self._shelve(fd, name, path, reason)
 
+    def rescue(self, aside: str, path: str) -> Kept:
+        """Keep what a killed `replace` or `unlink` of `path` had moved to `aside`."""
+        with self._parent(aside) as (folder, name):
+            return self._shelve(folder, name, path, MOVED_ASIDE)
+
     def put_back(self, kept: Kept) -> Kept | None:
         """Returns what was in its place, which is kept in turn."""
         with self._parent(kept.path, create=True) as (folder, name), _opened(self.shelf / kept.id) as shelf:
@@ -95,14 +100,23 @@ class Writer:
                 save(name, content, folder, mode)
 
     def replace(self, path: str, seen: Entry | None, mode: int, content: Iterable[bytes]) -> None:
-        """`put` for a file. Raises `Changed` unless the path is as it was `seen`."""
-        with self._parent(path, create=True) as (folder, name):
-            save(name, content, folder, mode, partial(replace_if, seen))
+        """`put` for a file or link. Raises `Changed` unless the path is as it was `seen`."""
+        with self._exchanging(path, create=True) as (aside, name, folder):
+
+            def install(draft: str, *_: object) -> None:
+                rename(draft, aside, folder)
+                replace_if(seen, aside, name, folder)
+
+            if stat.S_ISLNK(mode):
+                os.symlink(b"".join(content), os.fsencode(aside), dir_fd=folder)
+                replace_if(seen, aside, name, folder)
+            else:
+                save(name, content, folder, mode, install)
 
     def unlink(self, path: str, seen: Entry | None) -> None:
         """`remove` for a file or link. Raises `Changed` unless the path is as it was `seen`."""
-        with self._parent(path) as (folder, name):
-            remove_if(seen, name, folder)
+        with self._exchanging(path) as (aside, name, folder):
+            remove_if(seen, aside, name, folder)
 
     def remove(self, path: str, with_content: bool = False) -> None:
         """The caller has kept it. A folder must be empty, unless `with_content`."""
@@ -133,6 +147,18 @@ class Writer:
         with _opened(self.shelf / kept.id) as shelf:
             (copy_entry if copy else _move)(name, folder, "content", shelf)
         return kept
+
+    @contextmanager
+    def _exchanging(self, path: str, create: bool = False) -> Iterator[tuple[str, str, int]]:
+        with self._parent(path, create) as (folder, name):
+            aside = aside_name(name)
+            try:
+                yield aside, name, folder
+            except (Changed, OSError):
+                if not _exists(aside, folder):
+                    raise
+                kept = self._shelve(folder, aside, path, MOVED_ASIDE)
+                raise Changed(f" (`lcode-box kept restore {kept.id}` puts back another save of it)") from None
 
     @contextmanager
     def _parent(self, path: str, create: bool = False) -> Iterator[tuple[int, str]]:

@@ -10,8 +10,11 @@ from pathlib import Path
 import pytest
 
 from lcode_box.box.launch import LABEL
+from lcode_box.guest.files import draft_name
+from lcode_box.store.exchange import aside_name
 from lcode_box.store.git.folder import Folder
-from lcode_box.store.leftovers import sweep
+from lcode_box.store.leftovers import sweep, sweep_after_writers
+from lcode_box.store.writer import Writer
 from tests.product import eventually
 from tests.scripted import call
 from tests.sessions.trees import contents
@@ -133,6 +136,53 @@ def test_undo_spares_a_save_that_comes_at_the_last_instant(repository, work, ren
         assert f"Kept {name} as it is" in repository.cli("undo", "--yes").stdout
     assert (repository / name).read_text().endswith("mine")
     assert set(os.listdir(repository.root)) == {".git", *"abc", name}
+
+
+def at_each_rename(*acts):
+    """For `before`: one act ahead of each rename from or to the path `a`, and the last ahead of any removal too."""
+    return f"""import lcode_box.store.exchange as exchange; acts = {[*acts]!r}
+        def acting(real):
+            def act(*arguments, **options):
+                if acts and ('a' in arguments or real is os_unlink):
+                    exec(acts.pop(0))
+                return real(*arguments, **options)
+            return act
+        os_unlink = os.unlink
+        exchange._rename, exchange.rename, os.unlink = map(acting, (exchange._rename, exchange.rename, os.unlink))"""
+
+
+def saving(text):
+    return f"open('../home/draft', 'x').write('{text}'); os.rename('../home/draft', 'a')"
+
+
+@pytest.mark.parametrize("work", ["echo new >a", "ln -sf b a", "touch a"])
+@pytest.mark.parametrize("then", [KILL, saving("second")], ids=["kill", "second save"])
+def test_a_last_instant_save_outlives_what_comes_before_it_is_put_back(project, work, then):
+    if work != "touch a":
+        (project / "a").symlink_to("c") if "ln" in work else project.write("a", "old")
+    project.exec(work)
+    with before(project, "lcode_box.store.restore:carry_out", at_each_rename(saving("first"), then)):
+        said = project.cli("undo", "--yes").stdout
+    listed = project.cli("kept").stdout
+    [kept] = [line.split() for line in listed.splitlines() if "moved aside" in line]
+    [content] = project.state.glob(f"projects/*/kept/{kept[0]}/content")
+    assert (kept[2], [*project.root.glob(".lcode-box-*")]) == ("a", [])
+    if then == KILL:
+        assert content.read_text() == "first"
+    else:
+        assert ({content.read_text(), (project / "a").read_text()}, kept[0] in said) == ({"first", "second"}, True)
+
+
+def test_a_sweep_keeps_what_was_moved_aside_and_drops_a_draft(tmp_path):
+    (root := tmp_path / "work/folder").mkdir(parents=True)
+    (tmp_path / "writing-0").touch()
+    (root / draft_name()).write_text("ours")
+    (root / aside_name("a")).write_text("mine")
+    (root / aside_name("é" * 127)).symlink_to("mine")
+    notices = sweep_after_writers(root.parent, tmp_path)
+    kept = sorted(Writer(str(root.parent), tmp_path).kept(), key=lambda each: each.path)
+    assert ([each.path[:9] for each in kept], os.listdir(root)) == (["folder/a", "folder/éé"], [])
+    assert all(f"kept restore {each.id}" in str(notices) for each in kept)
 
 
 def test_git_works_in_a_resumed_isolated_session_whose_git_was_killed(repository):
