@@ -1,39 +1,46 @@
 """What the host needs to know of git, read as data. The host never runs git."""
 
+import errno
 import io
 import os
 import re
-from codecs import BOM_UTF8
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
-
-from dulwich.config import ConfigFile, match_glob_pattern
 
 from lcode_box.guest.files import read_bytes
 from lcode_box.guest.index import Entry
 from lcode_box.guest.watchlist import lineage
 from lcode_box.store.folders import config_home
-from lcode_box.store.workspace import follow, relative
+from lcode_box.store.gitconfig import Setting, included, parse, path_in, render, with_includes
+from lcode_box.store.workspace import relative
 
-_MAX_CONFIG = 1 << 20
+_SMALL = 1 << 20
+_MAX_CONFIG = 4 << 20
 _MAX_INDEX = 1 << 30
 _HARMLESS = re.compile(
     r"core\.(repositoryformatversion|filemode|bare|worktree|ignorecase|symlinks|autocrlf|eol|precomposeunicode"
     r"|sparsecheckout|sparsecheckoutcone|logallrefupdates)|extensions\.\w+|index\.sparse|user\.(name|email)"
-    r"|filter\.required|branch\.(remote|merge)|remote\.(url|fetch|promisor|partialclonefilter)"
-    r"|submodule\.(url|active)"
+    r"|filter\.\*\.required|branch\.\*\.(remote|merge)|remote\.\*\.(url|fetch|promisor|partialclonefilter)"
+    r"|submodule\.(\*\.url|(\*\.)?active)"
 )
 _NAMES_PROGRAMS = re.compile(
-    r"core\.(fsmonitor|editor|pager|sshcommand|askpass|gitproxy)|(alias|filter|pager|hook)\..*|diff\.external"
-    r"|.*\.(command|cmd|driver|textconv|helper|program|editor|difffilter)"
+    r"core\.(fsmonitor|pager|askpass|gitproxy)|(alias|filter|pager|hook)\..*|diff\.external|submodule\.\*\.update"
+    r"|(difftool|mergetool|browser|man)\.\*\.path"
+    r"|.*(command|cmd|driver|textconv|helper|program|editor|difffilter|hook|uploadpack|receivepack|smtpserver|tunnel)"
 )
-_LOGIN = re.compile(rb"(?<=://)[^/]*@")
+_HOOK_NAMES = """
+    applypatch-msg pre-applypatch post-applypatch pre-commit pre-merge-commit prepare-commit-msg commit-msg post-commit
+    pre-rebase post-checkout post-merge pre-push pre-receive update proc-receive post-receive post-update
+    reference-transaction push-to-checkout pre-auto-gc post-rewrite sendemail-validate post-index-change
+    p4-changelist p4-prepare-changelist p4-post-changelist p4-pre-submit
+"""
+_LOGIN = re.compile(r"(?<=://)[^/]*@")
 _CREDENTIAL = re.compile(rb"(?i)://[^/\s]*@|extraheader|token|pass|secret|credential|\?")
 
 
-def _read(location: str, limit: int = _MAX_CONFIG) -> bytes:
+def _read(location: str, limit: int = _SMALL) -> bytes:
     """Empty for whatever is absent, a link or no ordinary file."""
     try:
         return read_bytes(location, limit, flags=os.O_NOFOLLOW)
@@ -41,59 +48,44 @@ def _read(location: str, limit: int = _MAX_CONFIG) -> bytes:
         return b""
 
 
-def _config(location: str) -> ConfigFile:
-    content = _read(location)
-    return _strictly(content) or _strictly(_legible(content)) or ConfigFile()
+def _read_as_git(location: str) -> bytes:
+    """Through links. Only for a file of the user's own, or to learn what to protect."""
+    return _read(os.path.realpath(location), _MAX_CONFIG) if os.path.isfile(location) else b""
 
 
-def _strictly(content: bytes) -> ConfigFile | None:
-    try:
-        return ConfigFile.from_file(io.BytesIO(content), expand_includes=False)
-    except ValueError:
-        return None
+def _config(location: str) -> list[Setting]:
+    return parse(_read(location, _MAX_CONFIG))
 
 
-def _legible(content: bytes) -> bytes:
-    """Less the lines that dulwich refuses. Git takes some of them, and then obeys the rest of the file."""
-    if _strictly(content) is not None:
-        return content
-    lines = re.split(rb"(?<!\\)(?<!\\\r)\n", b"[unknown]\n" + content.removeprefix(BOM_UTF8))
-    return b"\n".join(
-        b"[unknown]" * line.lstrip().startswith(b"[") if _strictly(b"[a]\n%b\n" % line) is None else line
-        for line in lines
-    )
+def _values(name: str, settings: Iterable[Setting]) -> list[str]:
+    return [each.value for each in settings if each.name == name]
 
 
-def _render(config: ConfigFile) -> bytes:
-    text = io.BytesIO()
-    config.write_to_file(text)
-    return text.getvalue()
+def _without_login(text: str) -> str:
+    return _LOGIN.sub("", text).partition("?")[0]
 
 
-def _settings(*configs: ConfigFile) -> Iterator[tuple[tuple[bytes, ...], bytes, str, bytes]]:
-    """Each section, key, `section.key` in lower case without the subsection, and value."""
-    for config in configs:
-        for section in config.sections():
-            for key, value in config.items(section):
-                yield section, key, os.fsdecode(section[0] + b"." + key).lower(), value
-
-
-def _values(wanted: str, *configs: ConfigFile) -> list[str]:
-    return [os.fsdecode(value) for *_, name, value in _settings(*configs) if name == wanted]
+def harmless_settings(location: str) -> list[Setting]:
+    """Those of a git config that describe the repository: no credential, no program to run."""
+    return [
+        # A remote that was fetched by its URL has that as its name.
+        each._replace(subsection=each.subsection and _without_login(each.subsection), value=_without_login(each.value))
+        for each in _config(location)
+        # Without its filter, a Git LFS file is only stored whole. Another's may be a secret in plain text.
+        if _HARMLESS.fullmatch(each.name) and (each.section, each.subsection) != ("filter", "lfs")
+    ]
 
 
 def harmless_config(location: str) -> bytes:
-    """A git config with only what describes the repository: no credential, no program to run."""
-    kept = ConfigFile()
-    for section, key, name, value in _settings(_config(location)):
-        # Without its filter, a Git LFS file is only stored whole. Another's may be a secret in plain text.
-        if _HARMLESS.fullmatch(name) and section != (b"filter", b"lfs"):
-            kept.add(section, key, _LOGIN.sub(b"", value).partition(b"?")[0])
-    return _render(kept)
+    return render(harmless_settings(location))
 
 
 def may_hold_credentials(location: str) -> bool:
-    return _CREDENTIAL.search(_read(location)) is not None
+    try:
+        content = read_bytes(location, _MAX_CONFIG, flags=os.O_NOFOLLOW)
+    except OSError as error:
+        return error.errno == errno.EFBIG
+    return any(map(_CREDENTIAL.search, (content, render(parse(content)))))
 
 
 def git_folder(tree: str) -> str | None:
@@ -132,85 +124,89 @@ def outer_git_paths(root: str) -> list[str]:
     return [common, *sorted(config for config in configs if not os.path.islink(config))]
 
 
+def _user_files() -> list[str]:
+    chosen = os.environ.get("GIT_CONFIG_GLOBAL")
+    return [chosen] if chosen else [str(config_home() / "git/config"), str(Path.home() / ".gitconfig")]
+
+
 @cache
-def _user_configs(root: str) -> list[ConfigFile]:
+def _user_settings(root: str) -> list[Setting]:
     folder = git_folder(root) or f"{root}/.git"
 
-    def in_folder(pattern: str) -> bool:
-        pattern = os.path.expanduser(pattern)
-        pattern = ("" if pattern.startswith(("/", "**/")) else "**/") + pattern + "**" * pattern.endswith("/")
-        return match_glob_pattern(folder, pattern)
+    def holds(condition: str) -> bool:
+        from dulwich.config import match_glob_pattern
 
-    def has_remote(condition: str) -> bool:
-        key, _, pattern = condition.partition(":")
-        urls = _values("remote.url", _config(f"{common_folder(folder)}/config"))
-        return key == "remote.*.url" and any(match_glob_pattern(url, pattern) for url in urls)
+        kind, _, pattern = condition.partition(":")
+        if kind in ("gitdir", "gitdir/i"):
+            pattern = os.path.expanduser(pattern)
+            pattern = ("" if pattern.startswith(("/", "**/")) else "**/") + pattern + "**" * pattern.endswith("/")
+            fold = str.lower if kind == "gitdir/i" else str
+            return match_glob_pattern(fold(folder), fold(pattern))
+        pattern = condition.removeprefix("hasconfig:remote.*.url:")
+        urls = _values("remote.*.url", _config(f"{common_folder(folder)}/config")) if pattern != condition else []
+        return any(match_glob_pattern(url, pattern) for url in urls)
 
-    def opened(path: str | os.PathLike[str]) -> io.BytesIO:
-        return io.BytesIO(_legible(Path(path).read_bytes()))
-
-    chosen = os.environ.get("GIT_CONFIG_GLOBAL")
-    configs = []
-    for path in [chosen] if chosen else [config_home() / "git/config", Path.home() / ".gitconfig"]:
-        with suppress(OSError, ValueError):
-            conditions = {"gitdir:": in_folder, "gitdir/i:": in_folder, "hasconfig:": has_remote}
-            configs.append(ConfigFile.from_path(path, file_opener=opened, condition_matchers=conditions))
-    return configs
+    return [setting for _, setting in with_includes(_user_files(), _read_as_git, holds)]
 
 
 def box_config(root: str) -> bytes:
     """The box's system-wide git config: the user's name, email and line endings, and trust in the workspace's owner."""
-    config = ConfigFile()
-    for section, key, name, value in _settings(*_user_configs(root)):
-        if name in ("user.name", "user.email", "core.autocrlf", "core.eol"):
-            config.set(section, key, value)
-    for trusted in (root, f"{root}/*"):
-        config.add(b"safe", b"directory", os.fsencode(trusted))
-    return _render(config)
+    wanted = ("user.name", "user.email", "core.autocrlf", "core.eol")
+    latest = {each.name: each for each in _user_settings(root) if each.name in wanted}
+    return render([*latest.values(), *(Setting("safe", None, "directory", each) for each in (root, f"{root}/*"))])
 
 
 def user_excludes(root: str) -> bytes:
     """The patterns that the user's git ignores in every repository. The repository's own config has no say."""
-    named = _values("core.excludesfile", *_user_configs(root))
-    path = os.path.expanduser(named[-1]) if named else str(config_home() / "git/ignore")
+    named = _values("core.excludesfile", _user_settings(root))
+    path = path_in(named[-1], "") if named else str(config_home() / "git/ignore")
     real = os.path.realpath(path) if os.path.isabs(path) else ""
     # The box gets these. With dotfiles as the workspace, it could turn the setting or a link towards a secret.
     return re.sub(rb"(?m)^#.*", b"", _read(real)) if re.search("ignore|exclude", os.path.basename(real)) else b""
 
 
 def paths_that_git_loads(root: str, tree: str) -> set[str]:
-    """Workspace paths that the host's git would run or read settings from, for the working tree `tree`."""
+    """Workspace paths that the host's git would run or read settings from, for the working tree `tree`.
+
+    Every include counts, since its condition may hold by the time that git runs.
+    """
     folder = git_folder(tree)
     if folder is None:
         return set()
-    files = [f"{common_folder(folder)}/config", f"{folder}/config.worktree"]
-    pending = [(tree, config) for config in _user_configs(root)]
-    pending += [(os.path.dirname(file), _config(file)) for file in files]
-    found: set[str] = set()
+    common = common_folder(folder)
+    outer = [os.environ.get("GIT_CONFIG_SYSTEM") or "/etc/gitconfig", *_user_files()]
+    own = [f"{common}/config", f"{folder}/config.worktree"]
+    found = [*outer, *_behind_links([*own, f"{common}/hooks"]), *_linked_hooks(f"{common}/hooks")]
+    for file, setting in with_includes([*outer, *own], _read_as_git):
+        if setting.name == "core.hookspath" and setting.value:
+            hooks = path_in(setting.value, tree)
+            # The whole workspace cannot be protected as that folder.
+            names = _HOOK_NAMES.split() if os.path.realpath(hooks) == root else []
+            found += [hooks, *_linked_hooks(hooks), *(f"{root}/{name}" for name in names)]
+        elif other := included(file, setting):
+            found.append(other)
+        elif _NAMES_PROGRAMS.fullmatch(setting.name):
+            found += filter(os.path.isfile, (path_in(word, tree) for word in _words(setting.value)))
+    ways = (way(path) for path in found for way in (os.path.normpath, os.path.realpath))
+    return {inside for path in ways if (inside := relative(root, path))}
 
-    def add(base: str, path: str) -> str | None:
-        inside = relative(root, os.path.normpath(os.path.join(base, os.path.expanduser(path))))
-        if inside is None or inside in found or "\0" in inside:
-            return None
-        found.add(inside)
-        return follow(root, f"{root}/{inside}")[0]
 
-    with suppress(OSError), os.scandir(f"{common_folder(folder)}/hooks") as hooks:
-        for hook in hooks:
-            if hook.is_symlink():
-                add(os.path.dirname(hook.path), os.readlink(hook.path))
-    for base, config in pending:
-        for *_, name, raw in _settings(config):
-            value = os.fsdecode(raw)
-            if name == "core.hookspath":
-                add(tree, value)
-            elif name in ("include.path", "includeif.path") and (included := add(base, value)):
-                pending.append((os.path.dirname(included), _config(included)))
-            elif _NAMES_PROGRAMS.fullmatch(name):
-                for word in re.findall(r"[^\s\"'!;&|]+", value):
-                    if os.path.isfile(os.path.join(tree, word)):
-                        add(tree, word)
-    return found
+def _behind_links(paths: Iterable[str]) -> list[str]:
+    return [os.path.join(os.path.dirname(path), os.readlink(path)) for path in paths if os.path.islink(path)]
+
+
+def _linked_hooks(folder: str) -> list[str]:
+    with suppress(OSError):
+        return _behind_links(f"{folder}/{name}" for name in os.listdir(folder))
+    return []
+
+
+def _words(command: str) -> Iterator[str]:
+    """Whatever in a command may be a program's path. Some settings are one as a whole."""
+    command = re.sub(r"\"?\$(HOME\b|\{HOME\})(\"(?=/))?", "~", command)
+    yield command
+    yield from re.findall(r"[^\s\"'!;&|()<>`]+", command)
+    yield from (found[1] for found in re.findall(r"([\"'])(.*?)\1", command))
 
 
 def is_ignored(tree: str, path: str) -> bool:
