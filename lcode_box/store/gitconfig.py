@@ -6,7 +6,7 @@ Dulwich's differs from git's: after a comment that ends in a backslash, for one,
 import os
 import re
 from codecs import BOM_UTF8
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
@@ -76,10 +76,10 @@ def included(file: str, setting: Setting) -> str | None:
 
 
 def with_includes(
-    files: Iterable[str], read: Callable[[str], bytes], holds: Callable[[str], bool] = lambda _: True
+    files: Sequence[str], read: Callable[[str], bytes], holds: Callable[[str], bool] = lambda _: True
 ) -> Iterator[tuple[str, Setting]]:
     """Each setting with its file, in git's order. `holds` judges the conditions. A file is read only once."""
-    pending: list[str | tuple[str, Setting]] = [*files][::-1]
+    pending: list[str | tuple[str, Setting]] = [*reversed(files)]
     seen = set()
     while pending:
         if isinstance(item := pending.pop(), tuple):
