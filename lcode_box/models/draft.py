@@ -7,8 +7,9 @@ from typing import Any
 from lcode_box.errors import ModelError
 from lcode_box.models.chat import Delta, Message, Reply, ToolCall, ToolSchema
 from lcode_box.models.decoding import call_arguments
-from lcode_box.models.failures import not_ollama
+from lcode_box.models.failures import Repeating, Unusable, not_ollama
 from lcode_box.models.recovery import UNREADABLE, recover
+from lcode_box.models.repetition import Watch, without_repetition
 from lcode_box.models.thinking import ThinkSplitter, split_unopened
 
 MAX_CHARACTERS = 2_000_000
@@ -16,6 +17,10 @@ _FRAMING_TOKENS = 8
 """How many tokens a reply may spend on tags and its end, which never show."""
 
 _CUT = "Your reply was cut off at the length limit, so nothing in it ran. Be briefer, and take smaller steps."
+_STUCK = (
+    "Your reply kept repeating itself and was stopped, so nothing in it ran. Take the next step, or give your answer. "
+    "Make long repetitive data with a command."
+)
 _EMPTY = "Your reply was empty. Call a tool, or give your answer."
 
 
@@ -25,6 +30,7 @@ class Draft:
         self._on_delta = on_delta
         self._splitter = ThinkSplitter()
         self._pieces: dict[str, list[str]] = {"text": [], "thinking": []}
+        self._watches = {"text": Watch(), "thinking": Watch()}
         self._calls: list[ToolCall | None] = []
         self._size = 0
 
@@ -43,8 +49,10 @@ class Draft:
                 "Ask for less at once, or pick another model with -m."
             )
         if thinking:
+            self._watches["thinking"].add(thinking)
             self._emit([Delta("thinking", thinking)])
         if text:
+            self._watches["text"].add(text)
             self._emit(self._splitter.feed(text))
         self._calls += map(_call, calls)
 
@@ -72,10 +80,11 @@ class Draft:
         message = Message("assistant", text) if fault else Message("assistant", text, thinking, calls)
         return Reply(message, count(last, "prompt_eval_count"), output_tokens, fault)
 
-    def rejected(self, reason: str) -> Reply:
-        """The reply when the server's parser gave up on it."""
-        message = Message("assistant", "".join(self._pieces["text"]).strip())
-        return Reply(message, 0, 0, f"{UNREADABLE} The parser said: {reason}")
+    def rejected(self, error: Unusable) -> Reply:
+        """The reply when it was ended before its time."""
+        message = Message("assistant", without_repetition("".join(self._pieces["text"])).strip())
+        fault = _STUCK if isinstance(error, Repeating) else f"{UNREADABLE} The parser said: {error}"
+        return Reply(message, 0, 0, fault)
 
     def _emit(self, deltas: Iterable[Delta]) -> None:
         for delta in deltas:

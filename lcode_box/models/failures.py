@@ -28,7 +28,15 @@ class Unreachable(Transient):
     """Nothing takes the connection."""
 
 
-class UnreadableCall(ModelError):
+class Unusable(ModelError):
+    """The reply was ended for a fault of the model's, which it can be told of."""
+
+
+class Repeating(Unusable):
+    """The model was stuck in a repetition."""
+
+
+class UnreadableCall(Unusable):
     """The server's parser rejected a call that the model wrote."""
 
 
@@ -50,6 +58,8 @@ def refusal(url: str, status: int, error: str | None) -> ModelError:
     said = f"Ollama at {url} answered: {text or f'HTTP {status}'}."
     if status in (200, 500) and _PARSER.match(text):
         return UnreadableCall(text)
+    if text.startswith("prediction aborted, token repeat limit"):
+        return Repeating(text)
     if _CONTEXT.search(text) and (status in (400, 413) or "exceed" in text):
         return ContextOverflow(text)
     if status == 404 and re.match("model .*not found", text):

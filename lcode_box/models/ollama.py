@@ -16,7 +16,7 @@ from lcode_box.models.address import parse_host
 from lcode_box.models.catalogue import DEFAULT_CONTEXT
 from lcode_box.models.chat import Delta, Message, Reply, ToolSchema
 from lcode_box.models.draft import Draft, count
-from lcode_box.models.failures import ContextOverflow, Transient, UnreadableCall
+from lcode_box.models.failures import ContextOverflow, Transient, Unusable
 from lcode_box.models.installed import Installed, choose, placements, tagged
 from lcode_box.models.prompt import Prompt, PromptEncoder
 from lcode_box.models.server import Server
@@ -124,8 +124,8 @@ class Ollama:
         draft = Draft(self._server.url, on_delta)
         try:
             last = await self._server.stream("/api/chat", prompt.body, draft.add)
-        except UnreadableCall as error:
-            return draft.rejected(str(error))
+        except Unusable as error:
+            return draft.rejected(error)
         except ContextOverflow:
             raise self._overflow() from None
         counted = count(last, "prompt_eval_count")

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 
 from lcode_box.models.chat import Delta, Message, Reply, ToolSchema
 from lcode_box.models.draft import Draft, count
-from lcode_box.models.failures import ContextOverflow, UnreadableCall
+from lcode_box.models.failures import ContextOverflow, Unusable
 from lcode_box.models.ollama import DEFAULT_CONTEXT, retrying
 from lcode_box.models.openai_listed import choose
 from lcode_box.models.openai_server import OpenAIServer
@@ -52,8 +52,8 @@ class OpenAI:
         draft = Draft(self.url, on_delta)
         try:
             last = await self._server.complete(body, Assembly(draft))
-        except UnreadableCall as error:
-            return draft.rejected(str(error))
+        except Unusable as error:
+            return draft.rejected(error)
         except ContextOverflow:
             raise self._overflow() from None
         if self.limit and count(last, "prompt_eval_count") >= self.limit:

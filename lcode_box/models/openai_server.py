@@ -13,7 +13,7 @@ from pydantic import ValidationError
 from lcode_box.errors import ModelError
 from lcode_box.models.address import Address, parse_host, sendable
 from lcode_box.models.decoding import decoded
-from lcode_box.models.failures import ContextOverflow, Transient, UnreadableCall, refusal
+from lcode_box.models.failures import ContextOverflow, Transient, Unusable, refusal
 from lcode_box.models.openai_wire import Assembly
 from lcode_box.models.server import Server
 
@@ -89,7 +89,7 @@ class OpenAIServer(Server):
         if status in (401, 403):
             return KeyRefused(f"{said} Set LCODE_BOX_API_KEY to a key that it accepts.")
         kind = refusal(self.url, status, text)
-        if isinstance(kind, ContextOverflow | UnreadableCall):
+        if isinstance(kind, ContextOverflow | Unusable):
             return kind
         if re.search("context (length|size|window)|maximum model length", text, re.IGNORECASE) and status != 429:
             return ContextOverflow(text)

@@ -3,11 +3,12 @@
 import json
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, field
 from pydantic import BaseModel
 
 from lcode_box.models.chat import Message
 from lcode_box.models.draft import MAX_CHARACTERS, Draft
+from lcode_box.models.repetition import Watch
 
 _UNFINISHED = (None, "abort", "error", "content_filter")
 
@@ -57,6 +58,7 @@ class _Call(Struct):
     id: str | None
     name: str | None = None
     pieces: list[str] = []
+    watch: Watch = field(default_factory=Watch)
 
 
 class Assembly:
@@ -102,6 +104,7 @@ class Assembly:
         self._size += len(call.pieces[-1]) + 1
         if self._size > MAX_CHARACTERS:
             self._hand_over()  # The draft stops a reply of that size.
+        call.watch.add(call.pieces[-1])
 
     def _hand_over(self) -> None:
         calls = [{"id": c.id, "function": {"name": c.name, "arguments": "".join(c.pieces)}} for c in self._calls]

@@ -171,7 +171,7 @@ def test_retries_end(server):
 
 
 def test_endless_arguments_are_stopped(server):
-    server.script(raw(*[piece("x" * (MAX_CHARACTERS // 4), "bash")] * 5))
+    server.script(raw(*[piece(str([*range(MAX_CHARACTERS // 30)]), "bash")] * 5))
     with pytest.raises(ModelError, match="went past"):
         chat(server.url)
 
