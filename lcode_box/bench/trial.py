@@ -1,11 +1,8 @@
 """Has the model try a task, and checks the result. The check runs the model's code, so it gets a box too."""
 
 import asyncio
-import tempfile
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from pathlib import Path
+from contextlib import suppress
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -16,8 +13,6 @@ from lcode_box.box.commands import Command
 from lcode_box.config.project import Options, Project
 from lcode_box.policy.modes import Mode
 from lcode_box.session import open_session
-from lcode_box.store.folders import project_folder
-from lcode_box.store.writer import discard
 
 _CHECK_SECONDS = 60
 _PASSED = "the check has passed"
@@ -39,17 +34,6 @@ class Trial(Struct, frozen=True):
     error: str | None
     tool_calls: int
     seconds: float
-
-
-@contextmanager
-def practice_ground() -> Iterator[Path]:
-    """A workspace's path, of which nothing is left afterwards, in the state folder either."""
-    folder = Path(tempfile.mkdtemp(prefix="bench-")).resolve()
-    try:
-        yield folder / "shop"
-    finally:
-        discard(folder)
-        discard(project_folder(folder / "shop"))
 
 
 async def attempt(task: Task, options: Options, front: FrontEnd, seconds: float) -> Trial:

@@ -30,9 +30,11 @@ def prune(
     folder: Folder = HERE,
 ) -> None:
     """Free disk space: remove ended sessions, with their transcripts and their undo."""
+    from lcode_box.bench.ground import clear_abandoned_grounds
     from lcode_box.store.overview import Pruning
     from lcode_box.ui.reports.sessions import overviews
 
+    clear_abandoned_grounds()
     workspace, project = recovered(folder)
     pruning = Pruning(project, overviews(workspace, project), older_than, unapplied, everything)
     for each in pruning.spared:

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 from msgspec.structs import asdict, replace
 
+from lcode_box.bench.ground import practice_ground
 from lcode_box.bench.tasks import Task
-from lcode_box.bench.trial import attempt, practice_ground
+from lcode_box.bench.trial import attempt
 from lcode_box.config.project import Options
 from lcode_box.ui.interrupts import INTERRUPTED, Interrupts
 from lcode_box.ui.json_lines import emit

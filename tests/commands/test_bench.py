@@ -63,3 +63,20 @@ def test_a_timeout_ends_one_task_and_an_interrupt_ends_all(project, model):
     process.terminate()
     [trial] = map(json.loads, process.communicate()[0].splitlines())
     assert (trial["passed"], "Raise --timeout" in trial["error"], process.returncode) == (False, True, 130)
+
+
+@pytest.mark.parametrize("command", [("prune", "--yes"), ("bench", "find-value")], ids=["prune", "bench"])
+def test_the_next_command_removes_what_a_killed_bench_left_and_spares_a_running_one(project, model, command):
+    (temporary := project.home / "tmp").mkdir()
+    project.env["TMPDIR"], over = str(temporary), threading.Event()
+    model.script(lambda _: over.wait(60) and say("late"))
+    process = project.start("bench", "find-value")
+    eventually(lambda: model.requests)
+    [ground], [state] = temporary.iterdir(), project.state.glob("projects/*")
+    project.cli("prune", "--yes")
+    assert (ground.exists(), state.exists()) == (True, True)
+    process.kill()
+    process.wait()
+    over.set()
+    project.cli(*command)
+    assert ([*temporary.iterdir()], state.exists()) == ([], False)
