@@ -18,6 +18,7 @@ _ITEM = re.compile(
     | (?P<faulty>.++)""".replace("ESCAPE", r'\\[\nntb"\\]'),
     re.VERBOSE | re.MULTILINE,
 )
+_LONGEST_PATH = 4096
 _PIECE = re.compile(r'\\.|"|[ \t\r]+|[^\\" \t\r]+', re.DOTALL)
 _UNESCAPED = {"\\\n": "", "\\n": "\n", "\\t": "\t", "\\b": "\b", '\\"': '"', "\\\\": "\\"}
 _ESCAPED = str.maketrans({plain: escape for escape, plain in _UNESCAPED.items() if plain})
@@ -65,8 +66,9 @@ def render(settings: Iterable[Setting]) -> bytes:
 
 
 def path_in(value: str, base: str) -> str:
-    """What a setting that holds a path names."""
-    return os.path.join(base, os.path.expanduser(value.removeprefix(":(optional)")))
+    """What a setting that holds a path names. One that is too long to open names nothing."""
+    path = os.path.expanduser(value.removeprefix(":(optional)"))
+    return os.path.join(base, path) if len(path) < _LONGEST_PATH else os.devnull
 
 
 def included(file: str, setting: Setting) -> str | None:

@@ -89,6 +89,7 @@ LOADED = {
     "two heads": ("[user][core]hooksPath = hooks\n", "true"),
     "optional": ("[core]\nhooksPath = :(optional)hooks\n", "true"),
     "large": ("#" * (2 << 20) + "\n[core]\nhooksPath = hooks\n", "true"),
+    "endless path": (f"[core]\nhooksPath = {'a/' * 500_000}\nhooksPath = hooks\n", "true"),
     "included from outside": ("[include]\npath = ~/more\npath = config\n", SETS + "../more"),
     "linked config": ("", f"mv .git/config ..; ln -s ../../config .git; {SETS}>../config"),
     "on a branch": ("", f"printf '[includeIf \"onbranch:x\"]\\npath = more' >../own; {SETS}../more"),

@@ -50,3 +50,10 @@ def test_an_isolated_copy_of_a_file_that_needs_a_filter_counts_as_unchanged(git,
     sessions.apart("echo two >a; git diff; git commit -qam two; git reset -q --hard")
     sessions.apply()
     assert (git.log()[0], git.host("cat key; git show HEAD:key"), git.status()) == ("two", "old\ndlo", "")
+
+
+def test_a_condition_of_any_shape_is_read(git, own):
+    (own / "other").write_text("[user]\nname = Other\n")
+    conditions = ("gitdir:[z-a](", "gitdir:", "hasconfig:", "unknown", "gitdir/i:WORK/")
+    (own / "config").write_text("".join(f'[includeIf "{each}"]\npath = other\n' for each in conditions))
+    assert b"name = Other" in box_config(str(git.root))
