@@ -3,12 +3,13 @@
 import os
 import re
 from collections.abc import Iterable, Iterator
-from difflib import diff_bytes, unified_diff
 from stat import S_ISDIR, S_ISLNK
 
+from lcode_box.store.alignment import Span, differences
 from lcode_box.store.history import History, Move, State
 
 _MOST_CHUNKS = 8
+_CONTEXT = 3
 
 
 def of_files(moves: Iterable[Move]) -> list[Move]:
@@ -39,8 +40,31 @@ def patch(history: History, moves: Iterable[Move]) -> Iterator[bytes]:
         if was is None or now is None:
             yield b"Binary files %b and %b differ\n" % names
             continue
-        for line in diff_bytes(unified_diff, was, now, *names):
+        yield from (b"--- %b\n" % names[0], b"+++ %b\n" % names[1])
+        for line in _hunks(was, now):
             yield line if line.endswith(b"\n") else line + b"\n\\ No newline at end of file\n"
+
+
+def _hunks(old: list[bytes], new: list[bytes]) -> Iterator[bytes]:
+    groups: list[list[Span]] = []
+    for span in differences(old, new, roughly=True):
+        if not groups or span.start - groups[-1][-1].end > 2 * _CONTEXT:
+            groups.append([])
+        groups[-1].append(span)
+    for group in groups:
+        first, last = group[0], group[-1]
+        before, after = min(first.start, _CONTEXT), min(len(old) - last.end, _CONTEXT)
+        done = first.start - before
+        yield b"@@ -%b +%b @@\n" % (_range(done, last.end + after), _range(first.low - before, last.high + after))
+        for start, end, low, high in group:
+            for sign, lines in (b" ", old[done:start]), (b"-", old[start:end]), (b"+", new[low:high]):
+                yield from (sign + line for line in lines)
+            done = end
+        yield from (b" " + line for line in old[done : done + after])
+
+
+def _range(start: int, end: int) -> bytes:
+    return b"%d" % end if end - start == 1 else b"%d,%d" % (start + (end > start), end - start)
 
 
 def _git_mode(state: State | None) -> int:

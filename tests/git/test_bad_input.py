@@ -1,3 +1,4 @@
+import hashlib
 import os
 import zlib
 
@@ -60,6 +61,15 @@ def test_an_object_that_is_too_large_is_refused(git, monkeypatch, pack):
     monkeypatch.setattr(objects, "MAX_OBJECT", 10_000)
     assert "larger than" in git.box(f"put b two; seq 9000 >big; git add big; git commit -qm big; {pack}")
     assert (git.log(), git.status()) == (["two", "one"], "?? big")
+
+
+@pytest.mark.parametrize(("length", "sound"), [(3, True), (1, False)])
+def test_an_index_whose_name_git_would_read_as_another_is_refused(git, length, sound):
+    git.start().push()
+    git.inside("git mv a bcd")
+    content = (file := git.folder / "git/index").read_bytes()[:-20].replace(b"\0\3bcd", b"\0%cbcd" % length)
+    file.write_bytes(content + hashlib.sha1(content).digest())
+    assert ("corrupt" in str(git.bridge.pull()), git.host("git ls-files")) == (not sound, "bcd" if sound else "a")
 
 
 def test_only_ordinary_refs_cross(git):

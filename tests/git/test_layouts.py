@@ -63,3 +63,27 @@ def test_what_cannot_be_bridged_is_said_once(git, change, reason):
 def test_a_plain_folder_needs_no_bridge(git):
     git.host("rm -rf .git")
     assert git.start().binds() == git.bridge.push() == git.bridge.pull() == []
+
+
+@pytest.mark.parametrize("setting", ["pack.indexVersion=1", "repack.useDeltaBaseOffset=false", "pack.depth=4095"])
+def test_other_kinds_of_pack(git, setting):
+    work = 'for n in 1 2 3; do put b "$(seq 999; echo {0}$n)"; done; git -c {1} repack -qadf{2}'
+    git.host(work.format("host", setting, ""))
+    assert not git.box(work.format("box", setting, "l"))
+    assert (len(git.log()), git.status()) == (7, "")
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "printf 'ref:refs/heads/main' >.git/HEAD",
+        "git rev-parse HEAD | tr a-f A-F >ref; mv ref .git/refs/heads/main",
+        'echo "$(git rev-parse HEAD) and more" >ref; mv ref .git/refs/heads/main',
+        "git pack-refs --all; sed -i -E '1d; s/^\\w+/\\U&/' .git/packed-refs",
+    ],
+    ids=["no blank", "capitals", "more after it", "packed with capitals and no header"],
+)
+def test_refs_in_other_spellings_that_git_takes(git, script):
+    git.host(f"{script}; git log")
+    assert not git.box("put b two")
+    assert (git.log(), git.status()) == (["two", "one"], "")

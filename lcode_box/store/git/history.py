@@ -19,7 +19,8 @@ Entry = tuple[int, str]
 _COMMIT = re.compile(rb"tree ([0-9a-f]{40})\n((?:parent [0-9a-f]{40}\n)*)(?:.*\n)*?committer .*> +(\d{0,18})")
 _MOST_COMMITS = 20_000
 _RECENT_COMMITS = 2000
-_MOST_PATHS = 2_000_000
+MOST_PATHS = 500_000
+"""Each takes about 2 KB of memory while the index follows it."""
 _DEEPEST = 200
 _CLOCK_SKEW = 24 * 3600
 
@@ -61,7 +62,7 @@ class History:
             olds, news = self.tree(before), self.tree(after)
             for name in sorted({name for name, _ in olds.items() ^ news.items()}):
                 was, now, count = olds.get(name), news.get(name), count + 1
-                if count > _MOST_PATHS or prefix.count("/") > _DEEPEST:
+                if count > MOST_PATHS or prefix.count("/") > _DEEPEST:
                     raise Unsound("it has too many paths, or nests them too deeply")
                 if subtree(was) or subtree(now):
                     pending.append((f"{prefix}{name}/", subtree(was), subtree(now)))

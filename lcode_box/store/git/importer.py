@@ -12,6 +12,7 @@ from lcode_box.store.git.refs import HEADS, OID, STASH, TAGS, is_branch, is_reba
 
 PER_WORKTREE = ("refs/bisect/", "refs/rewritten/", "refs/worktree/")
 _CROSSING = (HEADS, TAGS, "refs/notes/", "refs/remotes/")
+_MOST_REFS = 20_000
 _AUTOSTASHES = ("MERGE_AUTOSTASH", "rebase-merge/autostash", "rebase-apply/autostash")
 
 
@@ -67,7 +68,11 @@ class Importer(Mover):
     def _take_refs(self, held: Collection[str] = ()) -> None:
         changed = [name for name in self._changed() if name not in held]
         elsewhere = self._pair.used_elsewhere() if changed else set()
-        for name in changed:
+        if more := len(changed[_MOST_REFS:]):
+            self._notices.append(
+                f"Only {_MOST_REFS:,} refs{self._where} can change at once. {more:,} more were put back."
+            )
+        for name in changed[:_MOST_REFS]:
             old, new, theirs = self._base.refs.get(name), self._box.refs.get(name), self._host.refs.get(name)
             if not (name.startswith(_CROSSING) and is_valid(name)):
                 self._notices.append(f"The ref {name[:200]}{self._where} cannot leave the box, and was put back.")

@@ -60,6 +60,10 @@ def read_index(folder: Folder) -> tuple[bytes, int | None]:
     return content or b"", info.st_mtime_ns if info else None
 
 
+def entry_count(data: bytes) -> int:
+    return int.from_bytes(data[8:12])
+
+
 def has_extension(data: bytes, *names: bytes) -> bool:
     """Without reading the entries: an extension's size leads from one to the next, and so to the checksum."""
     end = len(data) - 20
@@ -127,7 +131,7 @@ class Index:
         return found
 
     def render(self) -> bytes:
-        """With no extension: each is a cache that git makes again."""
+        """With no extension: git makes its caches again, and does without the record of resolved conflicts."""
         entries, parts = self._entries, []
         for key in sorted(entries):
             entry = entries[key] + (key[:-2] if key[-2:-1] == b"\0" else key)
@@ -137,7 +141,7 @@ class Index:
         return data + hashlib.sha1(data).digest()
 
     def _parse(self, data: bytes) -> None:
-        version, count = int.from_bytes(data[4:8]), int.from_bytes(data[8:12])
+        version, count, room = int.from_bytes(data[4:8]), entry_count(data), MAX_INDEX
         checksums = (bytes(20), hashlib.sha1(memoryview(data)[:-20]).digest())
         if data[:4] != b"DIRC" or version not in (2, 3, 4) or data[-20:] not in checksums:
             raise ValueError("no index")
@@ -149,13 +153,15 @@ class Index:
             if version == 4:
                 cut, start = offset_number(data, start)
                 at = find(0, start) + 1
-                name = name[: len(name) - cut] + data[start : at - 1]
-                if len(name) > 4096:
-                    raise ValueError("endless name")
+                name = name[: (before := len(name)) - cut] + data[start : at - 1]
+                if cut > before or len(name) > 4096 or (room := room - len(name)) < 0:
+                    raise ValueError("endless names")
             else:
                 end = find(0, start)
                 name = data[start:end]
                 at += end - at + 8 & ~7
+            if (size := (flags & 0xF) << 8 | head[61]) != len(name) and not size == 0xFFF < len(name):
+                raise ValueError("git would read another name")
             entries[name + _STAGES[flags >> 4 & 3] if flags & 0x30 else name] = head
         while at < len(data) - 20:
             if not data[at : at + 1].isupper():

@@ -19,7 +19,8 @@ _TOO_LARGE = f"it is larger than {MAX_OBJECT >> 20} MiB"
 _KINDS = {1: "commit", 2: "tree", 3: "blob", 4: "tag"}
 _BY_OFFSET, _BY_NAME = 6, 7
 _LONGEST_CHAIN = 4096
-_FANOUT = struct.Struct(">8x256I")
+_FANOUT = struct.Struct(">256I")
+_VERSION_2 = b"\377tOc\0\0\0\2"
 
 
 def name_of(kind: str, content: bytes) -> str:
@@ -58,17 +59,18 @@ def _inflate(fd: int, at: int, size: int) -> bytes:
 class _Pack:
     def __init__(self, index: int, data: int) -> None:
         self._index, self._data = index, data
-        self._fanout = (0, *_FANOUT.unpack(os.pread(index, _FANOUT.size, 0)))
+        self._first_version = os.pread(index, 8, 0) != _VERSION_2
+        start = 0 if self._first_version else 8
+        self._fanout = (0, *_FANOUT.unpack(os.pread(index, _FANOUT.size, start)))
+        self._table = start + _FANOUT.size
 
     def find(self, name: bytes) -> int | None:
-        low, high, count = self._fanout[name[0]], self._fanout[name[0] + 1], self._fanout[-1]
+        low, high = self._fanout[name[0]], self._fanout[name[0] + 1]
         while low < high:
             middle = (low + high) // 2
-            found = os.pread(self._index, 20, _FANOUT.size + 20 * middle)
+            found = self._field(24 * middle + 4 if self._first_version else 20 * middle, 20)
             if found == name:
-                offset = int.from_bytes(os.pread(self._index, 4, _FANOUT.size + 24 * count + 4 * middle))
-                wide = _FANOUT.size + 28 * count + 8 * (offset & 0x7FFFFFFF)
-                return int.from_bytes(os.pread(self._index, 8, wide)) if offset >> 31 else offset
+                return self._offset(middle)
             low, high = (middle + 1, high) if found < name else (low, middle)
         return None
 
@@ -93,6 +95,16 @@ class _Pack:
                     raise ValueError("bad delta") from error
                 raise
         return _KINDS[code], content
+
+    def _offset(self, number: int) -> int:
+        if self._first_version:
+            return int.from_bytes(self._field(24 * number, 4))
+        count = self._fanout[-1]
+        offset = int.from_bytes(self._field(24 * count + 4 * number, 4))
+        return int.from_bytes(self._field(28 * count + 8 * (offset & 0x7FFFFFFF), 8)) if offset >> 31 else offset
+
+    def _field(self, at: int, size: int) -> bytes:
+        return os.pread(self._index, size, self._table + at)
 
     def _chain(self, offset: int) -> Iterator[tuple[int, int, int]]:
         """The type, start and size of an entry and of each one that it builds on."""

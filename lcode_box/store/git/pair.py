@@ -135,6 +135,7 @@ class Pair:
         for section, _, key, value in settings(f"{self.common.path}/config"):
             if section == "extensions" and key not in _KNOWN_EXTENSIONS and value not in ("sha1", "files"):
                 raise Unsound(f"the repository has extensions.{key} = {value}")
+        self.host_refs.check_size()
         if has_extension(read_index(self.own)[0], b"link", b"sdir"):
             raise Unsound("the index is split or sparse")
 

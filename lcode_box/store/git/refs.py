@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from msgspec import Struct
 
-from lcode_box.store.git.folder import Folder
+from lcode_box.store.git.folder import Folder, Unsound
 
 HEADS, TAGS, STASH = "refs/heads/", "refs/tags/", "refs/stash"
 KEPT = "refs/lcode-box/"
@@ -16,9 +16,9 @@ MERGING = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD")
 PACKED_HEADER = "# pack-refs with:"
 OID = re.compile(r"[0-9a-f]{40}")
 _ZERO = "0" * 40
-_MAX_PACKED = 256 << 20
-_VALUE = re.compile(r"([0-9a-f]{40}|ref: refs/[^\0- ]+)\s*")
-_PACKED = re.compile(r"^([0-9a-f]{40}) (refs/[^\0- ]+)$", re.M)
+MAX_PACKED = 64 << 20
+_VALUE = re.compile(r"([0-9a-fA-F]{40})(?:\s.*)?|ref:\s*(refs/[^\0- ]+)\s*", re.ASCII | re.DOTALL)
+_PACKED = re.compile(r"^([0-9a-fA-F]{40}) (refs/[^\0- ]+)$", re.M)
 _LOGGED = re.compile(r"^[0-9a-f]{40} ([0-9a-f]{40}) ([^\0-\37<>]*<[^\0-\37<>]*> \d+ [+-]\d{4})\t?(.*)$", re.M)
 
 
@@ -67,7 +67,7 @@ def signed(who: str = OURSELVES) -> str:
 
 def value_of(folder: Folder, name: str) -> str:
     found = _VALUE.fullmatch(folder.text(name, 4096))
-    return found[1] if found else ""
+    return "" if not found else f"ref: {found[2]}" if found[2] else found[1].lower()
 
 
 def stash_log(stashes: dict[str, str]) -> bytes:
@@ -84,12 +84,16 @@ class Refs:
         # Loose ones first, so that none is missed while git packs them.
         names = (name for name, _ in self._common.walk("refs", lambda folder: folder.count("/") < 32))
         loose = {name: value_of(self._common, name) for name in names if not name.endswith(".lock")}
-        refs = {name: oid for oid, name in _PACKED.findall(self._packed())} | loose
+        refs = {name: oid.lower() for oid, name in _PACKED.findall(self._packed())} | loose
         stashes = self._stashes(refs.pop(STASH, None))
         merging = {name: text for name in MERGING if (text := self._own.text(name))}
         if merging:
             merging["MERGE_MSG"] = re.sub(r"(?<=://)[^/\s]*@", "", self._own.text("MERGE_MSG"))
         return Snapshot(value_of(self._own, "HEAD"), refs, stashes, merging)
+
+    def check_size(self) -> None:
+        if (packed := self._common.stat("packed-refs")) and packed.st_size > MAX_PACKED:
+            raise Unsound(f"packed-refs is larger than {MAX_PACKED >> 20} MiB")
 
     def are_as_git_leaves_them(self) -> bool:
         if self._current(STASH) and not self._common.stat(f"logs/{STASH}"):
@@ -138,14 +142,14 @@ class Refs:
         return stashes
 
     def _packed(self) -> str:
-        return self._common.text("packed-refs", _MAX_PACKED)
+        return self._common.text("packed-refs", MAX_PACKED)
 
     def _current(self, name: str) -> str | None:
         if loose := value_of(self._own if name == "HEAD" else self._common, name):
             return loose
         packed = self._packed()
         end = packed.find(f" {name}\n")
-        return packed[end - 40 : end] if end >= 40 else None
+        return packed[end - 40 : end].lower() if end >= 40 else None
 
     def _clashes(self, name: str) -> bool:
         packed = self._packed()

@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import Any
 
 from lcode_box.store.git.folder import Unsound
-from lcode_box.store.git.history import History
+from lcode_box.store.git.history import MOST_PATHS, History
 from lcode_box.store.git.index import (
     ASSUMED,
     INTENDED,
@@ -18,6 +18,7 @@ from lcode_box.store.git.index import (
     Index,
     Staged,
     Stages,
+    entry_count,
     has_extension,
     meaning,
     plain,
@@ -88,6 +89,15 @@ class Staging:
 
     def take(self, before: str | None, host: Snapshot) -> None:
         """Apply the box's changes to the host's index. `before` is the commit that the host's HEAD was at."""
+        try:
+            self._take(before, host)
+        except Unsound as error:  # HEAD has moved by now, so this must not end the session.
+            self.notices.append(
+                f"The host's git index cannot follow HEAD, because {error}. `git reset` there mends it."
+            )
+            self._ledger.index, self._ledger.index_waits = "", False
+
+    def _take(self, before: str | None, host: Snapshot) -> None:
         pair, ledger = self._pair, self._ledger
         try:
             data, seen = read_index(pair.private)[0], pair.books.read("index", MAX_INDEX) or b""
@@ -95,7 +105,7 @@ class Staging:
                 return
             if seen and not data:
                 raise Unsound("it is gone")
-            box = Index(data)
+            box = _boxs_index(data, entry_count(seen))
         except Unsound as error:
             self.notices.append(f"The box's git index was made anew from the host's, because {error}.")
             ledger.index, ledger.index_waits = "", False
@@ -127,7 +137,7 @@ class Staging:
                             "unstaged. It is kept under refs/lcode-box/dropped/."
                         )
                     changes[path] = [current], new
-            box = Index(read_index(self._pair.private)[0])
+            box = _boxs_index(read_index(self._pair.private)[0], len(given.paths()))
             for path in box.differences(given) if self._pair.private.stat("index") else ():
                 staged, committed = box.get(path), history.entry(after, path)
                 expected = changes[path][0] if path in changes else [given.get(path)]
@@ -250,6 +260,12 @@ class Staging:
         if staged.flags & SKIPPED and self._pair.own.stat("info/sparse-checkout") and not self._pair.tree.stat(path):
             flags |= SKIPPED
         return Staged(staged.entry, flags, staged.stat if staged.modified >= modified else bytes(40))
+
+
+def _boxs_index(data: bytes, given: int) -> Index:
+    if entry_count(data) > given + MOST_PATHS:
+        raise Unsound("too many paths were added at once")
+    return Index(data)
 
 
 def _saved(stages: Stages) -> list[list[Any]]:
