@@ -24,7 +24,9 @@ async def http_over_gate(dialer: Dialer, url: str, headers: Mapping[str, str]) -
     plain = {"Accept-Encoding": "identity", **headers}
     async with (
         httpx2.AsyncClient(transport=_Transport(dialer), headers=plain, timeout=None, trust_env=False) as client,
-        streamable_http_client(url, http_client=client, terminate_on_close=False) as streams,
+        streamable_http_client(
+            url, http_client=client, terminate_on_close=False, max_sse_event_size=_LARGEST_REPLY
+        ) as streams,
     ):
         yield streams
 
@@ -69,7 +71,7 @@ class _Body(httpx2.AsyncByteStream):
         size = 0
         while isinstance(event := await self._peer.receive(), h11.Data):
             if (size := size + len(event.data)) > _LARGEST_REPLY:
-                raise ToolError("its reply is too large")
+                raise httpx2.SSEError("its reply is too large")  # In an event stream, the SDK swallows any other.
             yield bytes(event.data)
 
     async def aclose(self) -> None:
