@@ -80,5 +80,6 @@ def kit(git_config: bytes) -> dict[str, bytes]:
         "/run/lcode/gitconfig": git_config + f'[filter "lfs"]\n\tclean = python3 -I -S {_LFS_CLEAN} %f\n'.encode(),
         "/run/lcode/curl/.curlrc": b"",
         f"{HOME}/.jq": b"",  # jq loads its own definitions from here.
+        f"{HOME}/.local/lib/.keep": b"",  # npx fails unless the folder for global packages exists.
         **prelude([]),
     }

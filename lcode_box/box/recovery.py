@@ -9,22 +9,21 @@ from pathlib import Path
 from lcode_box.errors import EngineError, StoreError
 from lcode_box.guest.files import read_bytes
 from lcode_box.guest.frames import ORIGIN
-from lcode_box.store.leftovers import sweep, sweep_after_writers
+from lcode_box.store.leftovers import clear_up, sweep_after_writers
 from lcode_box.store.sessions import Activity, load_session
 from lcode_box.store.writer import TAKEN_BACK, Kept, Writer, discard, discard_at_once, empty_trash
 
 
 def recover(workspace: Path, project: Path) -> list[str]:
     """Returns what the user must be told."""
-    notices: list[str] = []
     empty_trash(project)
-    sweep_after_writers(workspace, project)
+    notices = sweep_after_writers(workspace, project)
     for lock in sorted(project.glob("live/*/lock")):
         with suppress(BlockingIOError, FileNotFoundError), lock.open("r+b", buffering=0) as held:
             fcntl.flock(held, fcntl.LOCK_EX | fcntl.LOCK_NB)
             session = load_session(project, lock.parent.name)
             removed = _remove_containers(lock.parent.name)
-            sweep(session.tree(workspace).location)
+            notices += clear_up(session.tree(workspace).location, project)
             if (activity := held.read()) != Activity.IDLE:
                 from lcode_box.box.last_call import settle_last_call
 

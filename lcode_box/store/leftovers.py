@@ -1,7 +1,7 @@
 """What a killed command leaves in the user's folders: drafts of files, and locks that would stop their git.
 
 Whoever makes one holds a `flock` on it, so one that is free belongs to nobody.
-A file that `undo` or `apply` had moved aside may be a save of the user's, so it is kept.
+A file that it had moved aside may be a save of the user's, so it is kept.
 """
 
 import fcntl
@@ -51,14 +51,18 @@ def sweep_after_writers(workspace: Path, project: Path) -> list[str]:
         with suppress(OSError, StoreError), mark.open("rb") as file:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
             for location in map(str, (workspace, *project.glob("sessions/*/copy"))):
-                for aside, path in sweep(location):
-                    kept = Writer(location, project).rescue(aside, path)
-                    notices.append(
-                        f"An undo or apply was killed as it wrote {path}. If a save of yours is missing there, "
-                        f"`lcode-box kept restore {kept.id}` puts it back."
-                    )
+                notices += clear_up(location, project)
             mark.unlink()
     return notices
+
+
+def clear_up(location: str, project: Path) -> list[str]:
+    """`sweep`, and keep what it finds moved aside. Returns what the user must be told."""
+    return [
+        f"lcode-box was killed as it wrote {path}. If a save of yours is missing there, "
+        f"`lcode-box kept restore {Writer(location, project).rescue(aside, path).id}` puts it back."
+        for aside, path in sweep(location)
+    ]
 
 
 def sweep(location: str) -> list[tuple[str, str]]:

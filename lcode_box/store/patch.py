@@ -41,11 +41,11 @@ def patch(history: History, moves: Iterable[Move]) -> Iterator[bytes]:
             yield b"Binary files %b and %b differ\n" % names
             continue
         yield from (b"--- %b\n" % names[0], b"+++ %b\n" % names[1])
-        for line in _hunks(was, now):
+        for line in hunks(was, now):
             yield line if line.endswith(b"\n") else line + b"\n\\ No newline at end of file\n"
 
 
-def _hunks(old: list[bytes], new: list[bytes]) -> Iterator[bytes]:
+def hunks(old: list[bytes], new: list[bytes]) -> Iterator[bytes]:
     groups: list[list[Span]] = []
     for span in differences(old, new, roughly=True):
         if not groups or span.start - groups[-1][-1].end > 2 * _CONTEXT:

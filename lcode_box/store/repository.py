@@ -168,7 +168,7 @@ def user_excludes(root: str) -> bytes:
 def paths_that_git_loads(root: str, tree: str) -> set[str]:
     """Workspace paths that the host's git would run or read settings from, for the working tree `tree`.
 
-    Every include counts, since its condition may hold by the time that git runs.
+    Every include counts, since its condition may hold by the time that git runs. No link is followed out of `root`.
     """
     folder = git_folder(tree)
     if folder is None:
@@ -177,7 +177,12 @@ def paths_that_git_loads(root: str, tree: str) -> set[str]:
     outer = [os.environ.get("GIT_CONFIG_SYSTEM") or "/etc/gitconfig", *_user_files()]
     own = [f"{common}/config", f"{folder}/config.worktree"]
     found = [*outer, *_behind_links([*own, f"{common}/hooks"]), *_linked_hooks(f"{common}/hooks")]
-    for file, setting in with_includes([*outer, *own], _read_as_git):
+
+    def read(location: str) -> bytes:
+        leaves = relative(root, os.path.normpath(location)) and not relative(root, os.path.realpath(location))
+        return b"" if leaves else _read_as_git(location)
+
+    for file, setting in with_includes([*outer, *own], read):
         if setting.name == "core.hookspath" and setting.value:
             hooks = path_in(setting.value, tree)
             # The whole workspace cannot be protected as that folder.

@@ -15,7 +15,7 @@ from msgspec.structs import asdict
 
 from lcode_box.errors import StoreError
 from lcode_box.guest.files import MAX_FILE, read_bytes, rename, save
-from lcode_box.guest.index import Entry
+from lcode_box.guest.index import Entry, entry_of
 from lcode_box.store.exchange import Changed, aside_name, remove_if, replace_if
 from lcode_box.store.folders import load_json, save_json
 
@@ -78,12 +78,17 @@ class Writer:
 
     def write(self, path: str, old: bytes, new: bytes) -> None:
         """Replace `old`, which is empty for a file that does not exist."""
+        changed = f"{path} changed while the edit waited for approval. Read it again."
         with self._parent(path, create=True) as (folder, name):
-            if _exists(name, folder):
+            seen = entry_of(os.lstat(name, dir_fd=folder)) if _exists(name, folder) else None
+            if seen:
                 if read_bytes(name, MAX_FILE, folder, os.O_NOFOLLOW) != old:
-                    raise StoreError(f"{path} changed while the edit waited for approval. Read it again.")
+                    raise StoreError(changed)
                 self._shelve(folder, name, path, "replaced by an edit that you approved", copy=True)
-            save(name, [new], folder)
+        try:
+            self.replace(path, seen, None, [new])
+        except Changed as error:
+            raise StoreError(f"{changed} {error}".strip()) from None
 
     def put(self, path: str, mode: int, content: Iterable[bytes]) -> None:
         """Make the path a file, link or folder. The caller has kept what it replaces."""
@@ -99,7 +104,7 @@ class Writer:
             else:
                 save(name, content, folder, mode)
 
-    def replace(self, path: str, seen: Entry | None, mode: int, content: Iterable[bytes]) -> None:
+    def replace(self, path: str, seen: Entry | None, mode: int | None, content: Iterable[bytes]) -> None:
         """`put` for a file or link. Raises `Changed` unless the path is as it was `seen`."""
         with self._exchanging(path, create=True) as (aside, name, folder):
 
@@ -107,7 +112,7 @@ class Writer:
                 rename(draft, aside, folder)
                 replace_if(seen, aside, name, folder)
 
-            if stat.S_ISLNK(mode):
+            if mode and stat.S_ISLNK(mode):
                 os.symlink(b"".join(content), os.fsencode(aside), dir_fd=folder)
                 replace_if(seen, aside, name, folder)
             else:

@@ -24,11 +24,11 @@ class _Change(Tool):
         raise NotImplementedError
 
     async def preview(self, bench: Bench, target: Target) -> str:
-        from difflib import unified_diff
+        from lcode_box.store.patch import hunks
 
         _, old, new = await self._send(bench, target, preview=True)
-        before, after = (each.decode(errors="replace").replace("\r\n", "\n").split("\n") for each in (old, new))
-        return "\n".join(list(unified_diff(before, after, lineterm=""))[2:])
+        before, after = (each.replace(b"\r\n", b"\n").split(b"\n") for each in (old, new))
+        return "\n".join(line.decode(errors="replace").removesuffix("\n") for line in hunks(before, after))
 
     async def apply(self, bench: Bench, target: Target, whole: bool) -> _Changed:
         if target.protected:  # The box cannot write it, so it works the change out and the host makes it.

@@ -10,7 +10,9 @@ from pathlib import Path
 import pytest
 
 from lcode_box.box.launch import LABEL
+from lcode_box.errors import StoreError
 from lcode_box.guest.files import draft_name
+from lcode_box.store import exchange
 from lcode_box.store.exchange import aside_name
 from lcode_box.store.git.folder import Folder
 from lcode_box.store.leftovers import sweep, sweep_after_writers
@@ -212,3 +214,23 @@ def test_a_disk_that_fills_under_a_job_is_a_plain_error(project, finished):
     with before(project, "lcode_box.store.audit:Audit.write", FULL, when):
         done = project.run(call("bash", command="touch ran", background=True))
     assert ("Free some space" in done.result["error"], (project / "ran").exists()) == (True, finished)
+
+
+@pytest.mark.parametrize("old", [b"", b"old"])
+def test_an_approved_edit_spares_a_save_that_comes_at_the_last_instant(tmp_path, monkeypatch, old):
+    (file := tmp_path / "work/.envrc").parent.mkdir()
+    writer, rename, saves = Writer(str(file.parent), tmp_path), exchange._rename, ["mine"]
+    if old:
+        file.write_bytes(old)
+
+    def saving_first(*arguments):
+        if saves:
+            file.write_text(saves.pop())
+        return rename(*arguments)
+
+    monkeypatch.setattr(exchange, "_rename", saving_first)
+    with pytest.raises(StoreError, match="changed while the edit waited"):
+        writer.write(".envrc", old, b"new")
+    assert (os.listdir(file.parent), file.read_text()) == ([".envrc"], "mine")
+    writer.write(".envrc", b"mine", b"new")
+    assert file.read_text() == "new"

@@ -91,7 +91,7 @@ LOADED = {
     "large": ("#" * (2 << 20) + "\n[core]\nhooksPath = hooks\n", "true"),
     "endless path": (f"[core]\nhooksPath = {'a/' * 500_000}\nhooksPath = hooks\n", "true"),
     "included from outside": ("[include]\npath = ~/more\npath = config\n", SETS + "../more"),
-    "linked config": ("", f"mv .git/config ..; ln -s ../../config .git; {SETS}>../config"),
+    "linked config": ("", f"mv .git/config .; ln -s ../config .git; {SETS}>config"),
     "on a branch": ("", f"printf '[includeIf \"onbranch:x\"]\\npath = more' >../own; {SETS}../more"),
     "system": ("", SETS + "../system"),
     "way back in": ("[core]\nhooksPath = ~/link\n", "ln -s work/hooks ../link"),
@@ -112,6 +112,10 @@ def test_what_git_would_load_is_protected(loads, config, script):
 def test_hooks_at_the_top_and_a_program_with_a_blank_are_protected(loads):
     config = "[core]\nhooksPath = .\npager = './my pager' -x\n[gpg]\nprogram = ./my gpg\n"
     assert {"pre-commit", "my pager", "my gpg"} <= loads(config, "touch 'my pager' 'my gpg'")
+
+
+def test_no_link_is_followed_out_of_the_workspace(loads):
+    assert "hooks" not in loads("", f"mv .git/config ..; ln -s ../../config .git; {SETS}>../config")
 
 
 def test_what_git_would_not_load_is_not_protected(loads):
