@@ -9,7 +9,7 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import AsyncExitStack, suppress
 from typing import Any, Literal
 
-from msgspec import Struct, field
+from msgspec import Struct
 
 from lcode_box.box import environment
 from lcode_box.box.box import Box
@@ -71,12 +71,13 @@ class _Live(Struct):
     tasks: set[asyncio.Task[None]] = set()
 
 
-class Handle(Struct):
+class Handle:
     """Where a job's run can be reached, once it has started."""
 
-    channel: Channel | None = None
-    number: int = 0
-    started: asyncio.Event = field(default_factory=asyncio.Event)
+    def __init__(self) -> None:
+        self.channel: Channel | None = None
+        self.number = 0
+        self.started = asyncio.Event()
 
     async def write(self, data: bytes) -> None:
         await self.started.wait()
