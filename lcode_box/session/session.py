@@ -140,6 +140,8 @@ class Session:
             tell=self.user.notice,
         )
         self.stack.push_async_callback(hooks.aclose)
+        self._checking = asyncio.create_task(self._check_hooks())
+        self._checking.add_done_callback(lambda task: task.cancelled() or task.exception())
         self._allowed = parse_allowed(project.options.allowed_tools)
         bench = Bench(self.box, runs, Jobs(self.box, runs, self.audit), str(project.start))
         bench.unsearched = [
@@ -191,7 +193,7 @@ class Session:
             self.stored.save()
             if quietly:
                 return await self._set_up_project()
-            for problem in await self.hooks.check():
+            for problem in await self._checking:
                 self.user.notice(problem)
             self.stack.push_async_callback(self._fire_end)
             await self._set_up_project()
@@ -293,6 +295,10 @@ class Session:
 
         call = ToolCall(f"typed_{secrets.token_hex(4)}", "bash", {"command": command})
         return await self.calls.perform(call, on_output)
+
+    async def _check_hooks(self) -> list[str]:
+        await asyncio.shield(self._starting)
+        return await self.hooks.check()
 
     async def _wait_for_box(self) -> None:
         if not self._starting.done():

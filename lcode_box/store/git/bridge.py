@@ -33,7 +33,7 @@ class Bridge:
         self._watcher: Watcher | None = None
         self._hidden: frozenset[str] = frozenset()
         self._to_pull = self._to_push = True
-        self._to_mend = self._to_put_back = False
+        self._to_mend = self._to_put_back = self._was_used = False
         self._waiting: list[str] = []
         self._shifts: list[Shift] = []
         self._unbridged: set[str] = set()
@@ -43,7 +43,7 @@ class Bridge:
         with failing(self._place.root):
             pairs = self._find()
             self._export([pair for pair in pairs if not pair.exists()])
-        self._to_push = True
+        self._to_push = self._to_push or self._was_used
         borrowed = [(f"{pair.common.path}/objects", pair.borrowed, False) for pair in pairs]
         return [(pair.private.path, pair.own.path, True) for pair in pairs[:1]] + borrowed
 
@@ -56,6 +56,7 @@ class Bridge:
 
     def push(self, busy: bool = False) -> list[str]:
         """Bring the host's side into the box, where a job runs if it is `busy`. Returns what must be told."""
+        self._was_used = True
         with failing(self._place.root):
             pairs = self._find() if self._pairs is None else self._pairs
             if self._isolated:
