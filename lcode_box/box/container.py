@@ -67,9 +67,12 @@ class Container:
         """Returns when no process is left in it."""
         self.begin_to_stop(reason)
         await asyncio.wait([self.channel.closed], timeout=_STOP_SECONDS)
-        if not self.channel.closed.done() or self.channel.closed.result() != self.stopping:
+        if not self._has_stopped():
             await self.remove()
         self.channel.close(reason)
 
     async def remove(self) -> None:
-        await asyncio.to_thread(ask, "remove", self.place.container)
+        await asyncio.to_thread(ask, "remove", self.place.container, self._has_stopped())
+
+    def _has_stopped(self) -> bool:
+        return self.channel.closed.done() and self.channel.closed.result() == self.stopping

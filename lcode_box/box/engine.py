@@ -133,8 +133,11 @@ class Engine:
         with self._explained(), self._removing_on_failure(container):
             self.api.start(container)
 
-    def remove(self, container: str) -> None:
-        """Return when it is gone, or the engine is."""
+    def remove(self, container: str, has_ended: bool = False) -> None:
+        """Return when it is gone, or the engine is. One that `has_ended` is quicker if left to remove itself."""
+        with suppress(DockerException, OSError):
+            if has_ended and not self.api.wait(container, timeout=2, condition="removed").get("Error"):
+                return
         with suppress(DockerException, OSError):
             try:
                 self.api.remove_container(container, v=True, force=True)

@@ -49,9 +49,9 @@ class Launcher:
             stream.sendall(source)
         return identity, stream
 
-    def remove(self, container: str) -> None:
+    def remove(self, container: str, has_ended: bool = False) -> None:
         with suppress(LcodeBoxError):
-            self._engine().remove(container)
+            self._engine().remove(container, has_ended)
 
     def remove_session(self, session: str) -> None:
         self._engine().remove_session(session)

@@ -26,6 +26,8 @@ class PromptEncoder:
         self._messages: list[Message] = []
         self._encoded: list[bytes] = []
         self._least: list[int] = []
+        self._given: object = None
+        self._head = b""
 
     def encode(self, settings: dict[str, Any], messages: Sequence[Message], tools: Sequence[ToolSchema]) -> Prompt:
         extends_last = list(messages[: len(self._messages)]) == self._messages
@@ -35,9 +37,10 @@ class PromptEncoder:
             self._messages.append(message)
             self._encoded.append(_json(self._wire(message)))
             self._least.append(_least_tokens(message))
-        offered = [{"type": "function", "function": asdict(tool)} for tool in tools]
-        head = _json(settings | {"tools": offered} if offered else settings)
-        body = b'%b,"messages":[%b]}' % (head[:-1], b",".join(self._encoded))
+        if self._given != (given := (settings, list(tools))):
+            offered = [{"type": "function", "function": asdict(tool)} for tool in tools]
+            self._given, self._head = given, _json(settings | {"tools": offered} if offered else settings)
+        body = b'%b,"messages":[%b]}' % (self._head[:-1], b",".join(self._encoded))
         return Prompt(body, sum(self._least), extends_last)
 
 

@@ -5,6 +5,7 @@ import json
 import ssl
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
+from functools import cache
 from typing import Any
 
 import httpx
@@ -47,6 +48,8 @@ class Server:
                 f"Cannot set up a connection to {self.url} ({type(error).__name__}). Check that address, "
                 "SSL_CERT_FILE and the proxy variables. A SOCKS proxy needs `pip install socksio`."
             ) from None
+        self._url_of = cache(lambda path: self._client.build_request("GET", path).url)
+        """Parsing it anew would be a tenth of a request's time."""
 
     async def ask(self, path: str, body: dict[str, Any] | None = None) -> dict[str, Any]:
         """One object, in answer to a POST of `body`, or to a GET without one."""
@@ -100,7 +103,7 @@ class Server:
     ) -> AsyncIterator[httpx.Response]:
         method, timeout = "POST" if body else "GET", httpx.Timeout(patience, connect=CONNECT_SECONDS)
         try:
-            async with self._client.stream(method, path, content=body, timeout=timeout) as response:
+            async with self._client.stream(method, self._url_of(path), content=body, timeout=timeout) as response:
                 if response.status_code not in (200, 201):
                     answer = decoded((await self._read(response)).decode(errors="replace"))
                     raise self._refusal(response.status_code, answer)

@@ -1,7 +1,6 @@
 """Tools for the web."""
 
 import asyncio
-import html
 import sys
 from asyncio.subprocess import DEVNULL, PIPE
 from pathlib import Path
@@ -94,6 +93,8 @@ class WebSearch(Tool):
         return self.query if target.asked else ""
 
     async def run(self, bench: Bench, target: Target) -> Result:
+        import html
+
         import httpx
 
         url = self.provider.rstrip("/").removesuffix("/search") + "/search"
