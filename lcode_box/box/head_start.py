@@ -14,7 +14,6 @@ from contextlib import suppress
 from pathlib import Path
 
 from msgspec import Struct, convert, to_builtins
-from msgspec.structs import replace
 
 from lcode_box.box.launch import Launch
 from lcode_box.box.launcher import Request, ask
@@ -45,7 +44,7 @@ class _Ahead:
         self.stored, self.tree = stored, tree
         self._old = last.launch.session
         binds = [(self._moved(source), target, writable) for source, target, writable in last.launch.binds]
-        self.launch = replace(last.launch, session=stored.id, binds=binds)
+        self.launch = last.launch._replace(session=stored.id, binds=binds)
         self.request: Request | None = None
         self._last = last
         self._stamps = _stamps(last)

@@ -1,26 +1,25 @@
-"""All that the engine is told about one container."""
+"""All that the engine is told about one container. Tuples, so that the launcher need not import msgspec."""
 
 from pathlib import Path
-
-from msgspec import Struct
+from typing import NamedTuple
 
 LABEL = "lcode-box.session"
 
 
-class Limits(Struct, frozen=True):
+class Limits(NamedTuple):
     memory: int
     cpus: float
     processes: int
 
 
-class Image(Struct, frozen=True):
+class Image(NamedTuple):
     id: str
     search_path: str
     limitless: bool
     """Whether its engine ignores the limits on memory, CPUs and processes."""
 
 
-class Launch(Struct, frozen=True):
+class Launch(NamedTuple):
     image: str
     session: str
     argv: list[str]

@@ -5,53 +5,91 @@ that was created is also started, which is what makes it end with its channel.
 """
 
 import atexit
+import os
 import pickle
+import signal
 import socket
 import sys
 import threading
+from collections.abc import Callable
 from contextlib import suppress
-from subprocess import DEVNULL, Popen, TimeoutExpired
-from typing import Any
 
 from lcode_box.errors import EngineError
 
-_PROGRAM = "import gc; gc.set_threshold(250_000); from lcode_box.box.launcher_process import serve; serve()"
+TYPE_CHECKING = False  # Importing `typing` would delay the launcher's start.
+if TYPE_CHECKING:
+    from typing import Any
+
+_SERVER = "lcode_box.box.launcher_process"
 _EXIT_SECONDS = 1
 
 
 class _Process:
-    def __init__(self) -> None:
+    def __init__(self, start: Callable[[list[int]], int]) -> None:
+        """`start` gets the three standard streams, and returns the id of a process in a group of its own.
+
+        A kill is often aimed at the controller's whole group.
+        """
         self.input, theirs = socket.socketpair()
         self.asked = False
-        argv = [sys.executable, "-P", "-c", _PROGRAM]
-        with theirs:  # In a group of its own, since a kill is often aimed at the controller's whole group.
-            self.popen = Popen(argv, stdin=theirs.fileno(), stdout=DEVNULL, stderr=DEVNULL, process_group=0)
-        atexit.register(self._end)
+        with theirs, open(os.devnull, "wb") as nowhere:
+            self.pid = start([theirs.fileno(), nowhere.fileno(), nowhere.fileno()])
+        atexit.register(self.end)
 
-    def _end(self) -> None:
-        self.input.close()
-        if not self.asked:
-            self.popen.kill()
-        with suppress(TimeoutExpired):
-            self.popen.wait(_EXIT_SECONDS)
+    def has_ended(self) -> bool:
+        with suppress(ChildProcessError):
+            return bool(os.waitpid(self.pid, os.WNOHANG)[0])
+        return True
+
+    def end(self) -> None:
+        atexit.unregister(self.end)
+        with self.input, suppress(OSError):
+            if not (self.asked or self.has_ended()):
+                os.kill(self.pid, signal.SIGKILL)
+            self.input.shutdown(socket.SHUT_WR)
+            self.input.settimeout(_EXIT_SECONDS)
+            self.input.recv(1)
+
+
+def _spawn(streams: list[int]) -> int:
+    actions = [(os.POSIX_SPAWN_DUP2, fd, target) for target, fd in enumerate(streams)]
+    argv = [sys.executable, "-P", "-c", f"from {_SERVER} import serve; serve()"]
+    return os.posix_spawn(sys.executable, argv, os.environ, file_actions=actions, setpgroup=0)
+
+
+def _fork(streams: list[int]) -> int:
+    if pid := os.fork():
+        return pid
+    try:
+        os.setpgid(0, 0)
+        for target, fd in enumerate(streams):
+            os.dup2(fd, target)
+        os.closerange(3, max(streams) + 1)
+        __import__(_SERVER, fromlist=["serve"]).serve()
+    finally:
+        os._exit(1)
 
 
 _turn = threading.Lock()
 _process: _Process | None = None
 
 
+def start_ahead() -> None:
+    """For the program's first moment, when a fork is safe. It spares the launcher Python's own start."""
+    global _process
+    with suppress(OSError):  # It fails again for the first request.
+        _process = _Process(_fork)
+
+
 def _running() -> _Process:
     """One serves all of the controller's sessions. If it has ended, it is replaced."""
     global _process
     with _turn:
-        if _process is None or _process.popen.poll() is not None:
-            _process = _Process()
+        if _process and _process.has_ended():
+            _process.end()
+            _process = None
+        _process = _process or _Process(_spawn)
         return _process
-
-
-def start_ahead() -> None:
-    with suppress(OSError):  # It fails again for the first request.
-        _running()
 
 
 class Request:
@@ -68,7 +106,7 @@ class Request:
         except OSError as error:
             raise self._lost(error) from error
 
-    def answer(self) -> tuple[Any, list[int]]:
+    def answer(self) -> "tuple[Any, list[int]]":
         """Blocks. The result, and the descriptors that come with it."""
         try:
             with self._socket, self._socket.makefile("rb") as reply:
@@ -88,5 +126,5 @@ class Request:
         )
 
 
-def ask(method: str, *arguments: object) -> Any:
+def ask(method: str, *arguments: object) -> "Any":
     return Request(method, *arguments).answer()[0]

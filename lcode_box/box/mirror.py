@@ -11,7 +11,6 @@ import tempfile
 from pathlib import Path
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from lcode_box.box.channel import Channel, Done
 from lcode_box.box.commands import HOME
@@ -48,7 +47,7 @@ class Mirror:
             volumes[target] = file = self._folder / f"{number}.tar"
             with storing(file), tarfile.open(file, "w") as archive:
                 self._add(archive, source, target, "/", writable)
-        return replace(launch, binds=[], volumes=volumes)
+        return launch._replace(binds=[], volumes=volumes)
 
     async def attach(self, channel: Channel) -> None:
         channel.on("mirror", _Piece, self._receive)

@@ -301,10 +301,10 @@ class Session:
         return await self.hooks.check()
 
     async def _wait_for_box(self) -> None:
-        if not self._starting.done():
+        if not self._checking.done():
             # Loads the shell's parser now, and not in the first call.
             self.project.policy.judge(Action("bash", "true"), Mode.ASK, self.box.root)
-            await self.box.list_until(self._starting.done)
+            await self.box.list_until(self._checking.done)
         await self._starting
 
     def begin_step(self, text: str) -> None:
