@@ -4,10 +4,10 @@ import atexit
 import gc
 import os
 import sys
-from itertools import takewhile
+from itertools import pairwise, takewhile
 
-_NO_HEAD_START = ("-h", "--help", "-r", "--repo", "-c", "--continue", "--resume", "--isolated", "--image", "--plan")
-"""With these the last container is of no use. Nothing but speed depends on this list."""
+_NO_HEAD_START = ("-h", "--help", "-c", "--continue", "--resume", "--isolated", "--image", "--plan")
+"""With these the last container is of no use. Nothing but speed depends on this reading of the flags."""
 
 
 def _start_ahead(arguments: list[str]) -> None:
@@ -15,10 +15,11 @@ def _start_ahead(arguments: list[str]) -> None:
     from lcode_box.box import launcher
 
     launcher.start_ahead()
-    if not any(flag.startswith(_NO_HEAD_START) for flag in takewhile("--".__ne__, arguments)):
+    flags = list(takewhile("--".__ne__, arguments))
+    if not any(flag.startswith(_NO_HEAD_START) for flag in flags):
         from lcode_box.box import head_start
 
-        head_start.begin()
+        head_start.begin(next((value for flag, value in pairwise(flags) if flag in ("-r", "--repo")), "."))
 
 
 def main() -> None:

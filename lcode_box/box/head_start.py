@@ -84,11 +84,11 @@ class _Ahead:
 _ahead: _Ahead | None = None
 
 
-def begin() -> None:
+def begin(folder: str) -> None:
     """Whatever stands in the way is left for the session to find and explain."""
     global _ahead
     with suppress(LcodeBoxError, OSError, ValueError):
-        workspace = find_workspace(Path())
+        workspace = find_workspace(Path(folder))
         stored = Stored(project_folder(workspace))
         last = convert(load_json(stored.project / _FILE, VERSION), _Last)
         # Another session's box could move the paths meanwhile, and a killed one's has yet to be settled.

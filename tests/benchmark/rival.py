@@ -38,15 +38,18 @@ def install_beside(project, options, settings=""):
 def compare(options):
     with repository(options.files) as project:
         lcode = install_beside(project, options, HOOKS)  # lcode-box reads the hooks in lcode's config too.
-        runs = {(lcode, "--yolo"): [], (COMMAND, "run", "--yolo"): []}
+        runs = {"lcode": [], "again": [], "cold": []}
         for _ in range(options.rounds + 1):
-            for (command, *flags), timed in runs.items():
+            for name, timed in runs.items():
+                command, *flags = (lcode, "--yolo") if name == "lcode" else (COMMAND, "run", "--yolo")
+                for record in project.state.glob("projects/*/launch.json") if name == "cold" else ():
+                    record.unlink()
                 project.write("counter.py", "count = 0\n")
                 project.command = [command]
                 timed.append(session(project, list(script()), flags))
                 assert (project / "counter.py").read_text() == f"count = {ROUNDS_OF_THREE}\n"
                 assert "step 19" in timed[-1].results[-3]
-    show("", "lcode", "lcode-box", "ratio", "target")
+    show("", "lcode", "lcode-box", "ratio", "target", "no head start", "ratio")
     for name, measure, target in (
         ("start, until the first shell result is sent", lambda run: run.start, 2),
         ("shell step", lambda run: median(run.steps[3::3]), 6),
@@ -54,9 +57,10 @@ def compare(options):
         ("whole session of 60 steps", lambda run: run.whole, 4),
         ("first request: prompt and tools, in characters", prompt_size, 3),
     ):
-        theirs, ours = (median(map(measure, timed[1:])) for timed in runs.values())  # The first warms the caches.
+        # The first round warms the caches.
+        theirs, ours, cold = (median(map(measure, timed[1:])) for timed in runs.values())
         unit = round if measure is prompt_size else ms
-        show(name, unit(theirs), unit(ours), f"{theirs / ours:.1f}x", f"{target}x")
+        show(name, unit(theirs), unit(ours), f"{theirs / ours:.2f}x", f"{target}x", unit(cold), f"{theirs / cold:.2f}x")
 
 
 def prompt_size(run):

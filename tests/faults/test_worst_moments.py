@@ -2,9 +2,8 @@
 
 import os
 import signal
-import sys
 import time
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -17,35 +16,13 @@ from lcode_box.store.exchange import aside_name
 from lcode_box.store.git.folder import Folder
 from lcode_box.store.leftovers import sweep, sweep_after_writers
 from lcode_box.store.writer import Writer
+from tests.faults.moments import KILL, before
 from tests.product import eventually
 from tests.scripted import call
 from tests.sessions.trees import contents
 
-KILL = "os.kill(os.getpid(), 9)"
 FULL = "resource.setrlimit(resource.RLIMIT_FSIZE, (1, 1))"
 COMMIT = "git -c user.name=Box -c user.email=box@example.org commit -qam Box"
-
-
-@contextmanager
-def before(project, function, act, when="True"):
-    """The command does `act` when it first calls the function with `arguments` for which `when` holds."""
-    module, _, name = function.partition(":")
-    program = f"""
-import os, resource, signal, {module}
-signal.signal(signal.SIGINT, signal.default_int_handler)  # Even where the tests' own shell ignores it.
-real, due = {module}.{name}, [1]
-def first(*arguments, **options):
-    if due and ({when}):
-        due.clear()
-        {act}
-    return real(*arguments, **options)
-{module}.{name} = first
-from lcode_box.cli import main
-main()
-"""
-    usual, project.command = project.command, [sys.executable, "-c", program]
-    yield
-    project.command = usual
 
 
 @pytest.fixture
