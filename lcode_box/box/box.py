@@ -156,6 +156,9 @@ class Box:
         self._mark()
         try:
             yield container
+        except asyncio.CancelledError:
+            await container.finish_requests()  # Or an edit could land after the journal has looked.
+            raise
         finally:
             try:
                 await self._collect(container)

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import socket
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -56,6 +57,15 @@ class Container:
                 f"The box's worker did not start: {str(error) or 'it gave no answer.'} Check that the image's python3 "
                 "works, and that the limits in config.toml leave it room."
             ) from error
+
+    async def finish_requests(self) -> None:
+        """The worker takes requests in order, so it has done all earlier ones when it answers this."""
+        try:
+            with suppress(BoxLost):
+                await self.channel.begin("resolve", Done, path="/")[1]
+        except asyncio.CancelledError:
+            self.channel.close("The box was stopped, because it was interrupted twice.")
+            raise
 
     def begin_to_stop(self, reason: str) -> None:
         """Requests under way will fail with the reason."""

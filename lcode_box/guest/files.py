@@ -147,12 +147,3 @@ def list_folder(path: str, limit: int) -> Reply:
     with os.scandir(path) as entries:
         names = sorted(entry.name + "/" * entry.is_dir() for entry in entries)
     return {"names": names[:limit], "total": len(names)}, b""
-
-
-def append(path: str, data: bytes = b"") -> Reply:
-    os.makedirs(os.path.dirname(path), exist_ok=True)
-    with open(os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT | os.O_NONBLOCK, 0o600), "wb") as file:
-        if not stat.S_ISREG(os.fstat(file.fileno()).st_mode):  # A link could lead to a waiting guard's pipes in /proc.
-            raise OSError(errno.EINVAL, "Not a regular file")
-        file.write(data)
-    return {}, b""

@@ -1,4 +1,7 @@
-"""Files that the host provides. Commands run as the same user, so each is put back in order before use."""
+"""Files that the host provides. Commands run as the same user, so each is put back in order before use.
+
+The journal does not see these writes, so none follows a link that a command may have left.
+"""
 
 from __future__ import annotations
 
@@ -33,6 +36,16 @@ class Kit:
                     _remove(f"{folder}/{name}")
 
 
+def append(path: str, data: bytes = b"") -> tuple[dict[str, object], bytes]:
+    _make_folder(os.path.dirname(path))
+    if os.path.islink(path) or not os.path.isfile(path):
+        _remove(path)
+    flags = os.O_WRONLY | os.O_APPEND | os.O_CREAT | os.O_NONBLOCK | os.O_NOFOLLOW
+    with open(os.open(path, flags, 0o600), "wb") as file:
+        file.write(data)
+    return {}, b""
+
+
 def _intact(path: str, content: bytes) -> bool:
     try:
         return read_bytes(path, len(content), flags=os.O_NOFOLLOW) == content and os.access(path, os.X_OK)
@@ -43,7 +56,8 @@ def _intact(path: str, content: bytes) -> bool:
 def _make_folder(path: str) -> None:
     if path != "/":
         _make_folder(os.path.dirname(path))
-        if not os.path.isdir(path):
+        # The image's own links lie in folders that cannot be written.
+        if not os.path.isdir(path) or (os.path.islink(path) and os.access(os.path.dirname(path), os.W_OK)):
             _remove(path)
             os.mkdir(path)
         if not os.access(path, os.W_OK | os.X_OK):

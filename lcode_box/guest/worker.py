@@ -12,7 +12,7 @@ from contextlib import suppress
 from lcode_box.guest import files
 from lcode_box.guest.edits import Unfit
 from lcode_box.guest.frames import HANDOVER, Decoder
-from lcode_box.guest.kit import Kit
+from lcode_box.guest.kit import Kit, append
 from lcode_box.guest.loop import Loop
 from lcode_box.guest.ports import Ports
 from lcode_box.guest.processes import Processes, signal_all
@@ -58,7 +58,7 @@ class Worker:
             "read": files.read,
             "change": files.change,
             "list": files.list_folder,
-            "append": files.append,
+            "append": append,
             "mirror": self._mirror,
             "listen": self._ports.listen,
             "dial": self._ports.dial,

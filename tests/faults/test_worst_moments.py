@@ -211,3 +211,17 @@ def test_an_approved_edit_spares_a_save_that_comes_at_the_last_instant(tmp_path,
     assert (os.listdir(file.parent), file.read_text()) == ([".envrc"], "mine")
     writer.write(".envrc", b"mine", b"new")
     assert file.read_text() == "new"
+
+
+def test_an_edit_that_is_interrupted_on_its_way_can_be_undone(project):
+    file = project.write("large", text := "old\n" + "filler\n" * 4_000_000)
+    edit = call("edit_file", path="large", old_string="old", new_string="new")
+    with before(project, "lcode_box.box.channel:Channel.send", "os.kill(os.getpid(), 2)", "arguments[1] == 'change'"):
+        done = project.run(call("read_file", path="large", limit=1), edit)
+    assert (done.result["status"], file.read_text()[:3], done.result["files_changed"]) == (
+        "interrupted",
+        "new",
+        ["large"],
+    )
+    project.cli("undo", "--yes")
+    assert file.read_text() == text

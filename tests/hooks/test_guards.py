@@ -1,5 +1,7 @@
 """A guard that is broken lets nothing through, and code in the box cannot break one to its advantage."""
 
+import pytest
+
 from tests.hooks.setups import CLAUDE, TRUSTED, answer, declare, group, seen, toml, when
 from tests.scripted import call, say
 
@@ -106,3 +108,20 @@ def test_commands_cannot_disarm_a_guard(project):
     assert all(result.startswith("Blocked by a hook") for result in done.results[2:5])
     assert (project / CLAUDE).read_text() == original
     assert not (project / ".claude/settings.local.json").exists()
+
+
+@pytest.mark.parametrize(
+    "link",
+    ['ln -sf "$PWD/.envrc" ~/.claude/projects/*', 'rm -r ~/.claude/projects; ln -s "$PWD" ~/.claude/projects', "true"],
+)
+def test_a_link_in_the_home_folder_does_not_lead_the_transcript_into_the_workspace(project, link):
+    declare(project, CLAUDE, PostToolUse=[group("""grep -q afterwards "$(jq -r .transcript_path)" && touch found""")])
+    project.run(call("list_dir"), call("bash", command=link), call("bash", command="echo afterwards"), flags=TRUSTED)
+    assert sorted(path.name for path in project.root.iterdir()) == [".claude", "found"]
+
+
+def test_nor_does_one_lead_the_provided_files_there(project):
+    project.write("data/.keep", "the user's")
+    link = call("bash", command='rm -r ~/.local/lib; ln -s "$PWD/data" ~/.local/lib')
+    done = project.run(link, call("grep", pattern="x"), call("bash", command="ls -A ~/.local/lib"))
+    assert ((project / "data/.keep").read_text(), done.results[2]) == ("the user's", ".keep")

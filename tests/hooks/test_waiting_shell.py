@@ -5,7 +5,6 @@ import os
 
 import pytest
 
-from lcode_box.guest import files
 from tests.hooks.setups import TRUSTED, toml
 from tests.scripted import call, say
 
@@ -72,15 +71,3 @@ def test_a_guard_that_waited_blocks_times_out_and_leaves_nothing_running(project
     done = project.run(*writes, call("bash", command="pgrep -c sleep"))
     assert sorted(os.listdir(project.root)) == ["first", "yes"]
     assert done.results[-1].startswith("0")
-
-
-def test_the_transcript_is_not_written_through_a_link_to_a_pipe(tmp_path):
-    reader, writer = os.pipe()
-    (tmp_path / "piped").symlink_to(f"/proc/self/fd/{writer}")
-    with pytest.raises(OSError, match="Not a regular file"):
-        files.append(f"{tmp_path}/piped", b"text")
-    os.close(writer)
-    with open(reader, "rb") as pipe:
-        assert pipe.read() == b""
-    files.append(f"{tmp_path}/plain", b"text")
-    assert (tmp_path / "plain").read_text() == "text"
