@@ -7,19 +7,21 @@ import sys
 from itertools import pairwise, takewhile
 
 _NO_HEAD_START = ("-h", "--help", "-c", "--continue", "--resume", "--isolated", "--image", "--plan")
-"""With these the last container is of no use. Nothing but speed depends on this reading of the flags."""
 
 
-def _start_ahead(arguments: list[str]) -> None:
-    """Importing typer and pydantic takes as long as the engine needs for a container."""
+def _start_ahead(command: str, *arguments: str) -> None:
+    """Importing typer and pydantic takes as long as the engine needs for a container, so the flags are only skimmed."""
     from lcode_box.box import launcher
 
     launcher.start_ahead()
     flags = list(takewhile("--".__ne__, arguments))
-    if not any(flag.startswith(_NO_HEAD_START) for flag in flags):
+    folders = [value for flag, value in pairwise(flags) if flag in ("-r", "--repo")]
+    is_clear = len(folders) == sum(flag.startswith(("-r", "--repo")) for flag in flags)
+    may_be_the_programs = folders and command == "exec" and "--" not in arguments
+    if is_clear and not may_be_the_programs and not any(flag.startswith(_NO_HEAD_START) for flag in flags):
         from lcode_box.box import head_start
 
-        head_start.begin(next((value for flag, value in pairwise(flags) if flag in ("-r", "--repo")), "."))
+        head_start.begin(folders[-1] if folders else ".")
 
 
 def main() -> None:
@@ -28,9 +30,12 @@ def main() -> None:
     sys.setswitchinterval(0.0005)
     os.environ["PYDANTIC_DISABLE_PLUGINS"] = "__all__"  # Or it reads the metadata of every installed package.
     atexit.register(gc.freeze)  # Spares the exit a collection.
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:  # Closed, so the next file to be opened would stand in for it.
+            setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
     try:
         if sys.argv[1:2] in (["run"], ["exec"], ["shell"], ["mcp"]):
-            _start_ahead(sys.argv[2:])
+            _start_ahead(*sys.argv[1:])
         from lcode_box import cli
 
         cli.main()

@@ -14,6 +14,7 @@ from lcode_box.box import environment
 from lcode_box.box.channel import Channel, Shape
 from lcode_box.box.commands import HOME
 from lcode_box.box.container import Container
+from lcode_box.box.head_start import Spoilt
 from lcode_box.box.mounts import Mounts
 from lcode_box.box.recovery import adopt_handover
 from lcode_box.box.scratch import Scratch
@@ -238,9 +239,9 @@ class Box:
             self._take_in(_FIRST_LOOK if early else None)
             try:
                 container = await self._start()
-            except EngineError:
+            except EngineError as error:
                 self._take_in()
-                if not self._mounts.is_loose():
+                if not (isinstance(error, Spoilt) or self._mounts.is_loose()):
                     raise
             else:
                 self._mounts.remove_placeholders()

@@ -14,7 +14,7 @@ from docker.credentials.errors import StoreError
 from docker.errors import APIError, DockerException, NotFound
 from docker.utils import kwargs_from_env
 
-from lcode_box.box.launch import LABEL, Launch
+from lcode_box.box.launch import LABEL, Launch, is_remote
 from lcode_box.errors import EngineError, EngineUnreachable
 
 if TYPE_CHECKING:
@@ -39,14 +39,9 @@ def engine_address() -> str:
     return str(context.Host).replace("http+unix://", "unix://")
 
 
-def is_remote(address: str) -> bool:
-    """Whatever is not a socket file may be another machine, and so shares no folder."""
-    return not address.startswith("unix:")
-
-
 class Engine:
-    def __init__(self) -> None:
-        self._address = address = engine_address()
+    def __init__(self, address: str = "") -> None:
+        self._address = address = address or engine_address()
         self.remote = is_remote(address)
         self._tunnel: Tunnel | None = None
         with self._explained():

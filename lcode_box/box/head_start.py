@@ -8,7 +8,6 @@ the repository's ever runs under mounts that are out of date.
 import atexit
 import os
 import stat
-import threading
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -19,16 +18,21 @@ from lcode_box.box.launch import Launch
 from lcode_box.box.launcher import Request, ask
 from lcode_box.box.mounts import remove_placeholders
 from lcode_box.box.scratch import Scratch
-from lcode_box.errors import LcodeBoxError
+from lcode_box.errors import EngineError, LcodeBoxError
 from lcode_box.guest.index import look_at
 from lcode_box.guest.watchlist import lineage
-from lcode_box.store.folders import load_json, project_folder, save_json
+from lcode_box.store.folders import load_json, project_path, save_json
 from lcode_box.store.sessions import Stored
 from lcode_box.store.workspace import Tree, find_workspace, relative
 from lcode_box.store.writer import Writer
 
 VERSION = 1
 _FILE = "launch.json"
+_EXIT_SECONDS = 2
+
+
+class Spoilt(EngineError):
+    """The early container is of no use, and the workspace has to be looked at again before another starts."""
 
 
 class _Last(Struct):
@@ -65,11 +69,12 @@ class _Ahead:
             return self._stamps == _stamps(self._last)
         return False
 
-    def discard(self) -> None:
+    def discard(self, patience: float | None = None) -> None:
+        """If the engine outlasts the `patience`, the container ends by itself once it has started."""
         request, self.request = self.request, None
         if request:
             with suppress(LcodeBoxError):
-                container, [stream] = request.answer()
+                container, [stream] = request.answer(patience)
                 os.close(stream)
                 ask("remove", container)
             remove_placeholders(self._targets, self.tree.location, Writer(self.tree.location, self.tree.state))
@@ -89,12 +94,12 @@ def begin(folder: str) -> None:
     global _ahead
     with suppress(LcodeBoxError, OSError, ValueError):
         workspace = find_workspace(Path(folder))
-        stored = Stored(project_folder(workspace))
+        stored = Stored(project_path(workspace))
         last = convert(load_json(stored.project / _FILE, VERSION), _Last)
         # Another session's box could move the paths meanwhile, and a killed one's has yet to be settled.
         if not any(stored.live.parent.glob("*/lock")) and last.shapes == _shapes(last.shapes):
             _ahead = _Ahead(last, stored, stored.tree(workspace))
-            atexit.register(call_off)
+            atexit.register(_leave)
             _ahead.start()
 
 
@@ -115,15 +120,20 @@ def scratch_for(stored: Stored, tree: Tree) -> Scratch:
     return Scratch(stored, tree)
 
 
-def take(launch: Launch) -> Request | None:
+async def take(launch: Launch) -> Request | None:
     """The start of just this container, if it is under way. The workspace's watcher must be running by now."""
+    import asyncio  # Not at the top, where it would delay `begin`.
+
     global _ahead
     if not _ahead or _ahead.stored.id != launch.session:
         return None
     ahead, _ahead = _ahead, None
-    if ahead.launch == launch and ahead.is_untouched():
+    if not ahead.is_untouched():
+        await asyncio.to_thread(ahead.discard)
+        raise Spoilt("The plan may count a placeholder that has just been removed.")
+    if ahead.launch == launch:
         return ahead.request
-    threading.Thread(target=ahead.discard).start()
+    asyncio.get_running_loop().run_in_executor(None, ahead.discard)
     return None
 
 
@@ -131,7 +141,12 @@ def call_off() -> None:
     global _ahead
     ahead, _ahead = _ahead, None
     if ahead:
-        ahead.discard()
+        ahead.discard(_EXIT_SECONDS)
+
+
+def _leave() -> None:
+    with suppress(KeyboardInterrupt):  # The next command clears up, as after a kill.
+        call_off()
 
 
 def remember(launch: Launch | None, tree: Tree) -> None:

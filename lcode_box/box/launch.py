@@ -30,3 +30,8 @@ class Launch(NamedTuple):
     limits: Limits
     volumes: dict[str, Path]
     """Targets of volumes that go with the container, each with the archive that fills it."""
+
+
+def is_remote(address: str) -> bool:
+    """Whatever is not a socket file may be another machine, and so shares no folder."""
+    return not address.startswith("unix:")

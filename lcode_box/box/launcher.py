@@ -64,7 +64,6 @@ def _fork(streams: list[int]) -> int:
         os.setpgid(0, 0)
         for target, fd in enumerate(streams):
             os.dup2(fd, target)
-        os.closerange(3, max(streams) + 1)
         __import__(_SERVER, fromlist=["serve"]).serve()
     finally:
         os._exit(1)
@@ -106,8 +105,9 @@ class Request:
         except OSError as error:
             raise self._lost(error) from error
 
-    def answer(self) -> "tuple[Any, list[int]]":
+    def answer(self, patience: float | None = None) -> "tuple[Any, list[int]]":
         """Blocks. The result, and the descriptors that come with it."""
+        self._socket.settimeout(patience)
         try:
             with self._socket, self._socket.makefile("rb") as reply:
                 descriptors = socket.recv_fds(self._socket, 1, 1)[1]

@@ -9,9 +9,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from lcode_box import guest
-from lcode_box.box.engine import Engine, engine_address, is_remote
+from lcode_box.box.engine import Engine, engine_address
 from lcode_box.box.images import ready_image
-from lcode_box.box.launch import Image, Launch
+from lcode_box.box.launch import Image, Launch, is_remote
 from lcode_box.errors import EngineError, LcodeBoxError
 
 _DEFAULT_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
@@ -19,11 +19,14 @@ _DEFAULT_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 class Launcher:
     def __init__(self) -> None:
+        self._address = ""
         self._connected: Engine | None = None
         self._turn = threading.Lock()
 
-    def is_remote(self) -> bool:
-        return is_remote(engine_address())
+    def address(self) -> str:
+        """It stays the same, even if the user switches Docker's context."""
+        self._address = self._address or engine_address()
+        return self._address
 
     def find_image(self, name: str | None) -> Image | None:
         """`None` if it has yet to be pulled or built."""
@@ -58,7 +61,7 @@ class Launcher:
 
     def _engine(self) -> Engine:
         with self._turn:
-            self._connected = self._connected or Engine()
+            self._connected = self._connected or Engine(self.address())
             return self._connected
 
     def _answer(self, asker: socket.socket) -> None:
@@ -80,12 +83,13 @@ class Launcher:
 
     def _connect_ahead(self) -> None:
         with suppress(LcodeBoxError):  # It fails again for whoever asks.
-            if not self.is_remote():
+            if not is_remote(self.address()):
                 self.find_image(None)
 
 
 def serve() -> None:
     """Until the controller is gone, and what it asked for is done."""
+    os.closerange(3, max(map(int, os.listdir("/dev/fd"))) + 1)  # Inherited locks and pipes end with the controller.
     launcher, controller = Launcher(), socket.socket(fileno=0)
     threads = [threading.Thread(target=launcher._connect_ahead)]
     threads[0].start()

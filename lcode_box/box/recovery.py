@@ -23,7 +23,8 @@ def recover(workspace: Path, project: Path) -> list[str]:
             fcntl.flock(held, fcntl.LOCK_EX | fcntl.LOCK_NB)
             session = load_session(project, lock.parent.name)
             removed = _remove_containers(lock.parent.name)
-            notices += clear_up(session.tree(workspace).location, project)
+            tree = session.tree(workspace)
+            notices += clear_up(tree.location, tree.state)
             if (activity := held.read()) != Activity.IDLE:
                 from lcode_box.box.last_call import settle_last_call
 

@@ -12,7 +12,7 @@ from msgspec import Struct
 from lcode_box.box import head_start
 from lcode_box.box.container import Container, Hello, worker_argv
 from lcode_box.box.environment import search_paths
-from lcode_box.box.launch import Image, Launch, Limits
+from lcode_box.box.launch import Image, Launch, Limits, is_remote
 from lcode_box.box.launcher import Request, ask
 from lcode_box.box.probe import check_sharing, spellings
 from lcode_box.box.scratch import Bind, Scratch
@@ -28,7 +28,8 @@ _PATIENCE_SECONDS = 30
 
 class BoxSettings(Struct, frozen=True):
     session: str
-    remote: bool
+    engine: str
+    """Its address."""
     image: str | None
     limits: Limits
     watched_programs: frozenset[str] | None
@@ -70,7 +71,7 @@ class Starter:
         self, binds: list[Bind], hidden: list[str], variables: dict[str, str], last_sweep: dict[str, Any]
     ) -> tuple[Container, Hello]:
         assert self._image
-        settings, tree, watched = self._settings, self._tree, self._settings.watched_programs
+        settings, tree = self._settings, self._tree
         own, tmpfs = self._scratch.surroundings(binds)
         launch = Launch(
             self._image.id,
@@ -82,18 +83,28 @@ class Starter:
             settings.limits,
             volumes={},
         )
-        if settings.remote:
+        if is_remote(settings.engine):
             from lcode_box.box.mirror import Mirror
 
             self.mirror = Mirror(binds, self._scratch.folder)
             launch = await asyncio.to_thread(self.mirror.pack, launch)
         before = self._scratch.prepare_probe()
-        ahead = head_start.take(launch)
+        ahead = await head_start.take(launch)
         request = ahead or Request("start", launch)
         if not (ahead or tree.isolated or self.dispatched.is_set()):
             head_start.remember(None if settings.image or settings.own_image else launch, tree)
         self.dispatched.set()
-        container = await Container.started_by(request, launch.image)
+        try:
+            return await self._greet(await Container.started_by(request, launch.image), hidden, last_sweep, before)
+        except EngineError as error:
+            if ahead:  # The engine may have been restarted since, while the user read a question.
+                raise head_start.Spoilt(str(error)) from error
+            raise
+
+    async def _greet(
+        self, container: Container, hidden: list[str], last_sweep: dict[str, Any], before: int
+    ) -> tuple[Container, Hello]:
+        tree, watched = self._tree, self._settings.watched_programs
         os.umask(umask := os.umask(0o077))
         try:
             last_sweep = self._scratch.arm(last_sweep, hidden)
@@ -130,7 +141,7 @@ class Starter:
                 raise EngineError("Interrupted.")
             loop.call_soon_threadsafe(self._progress, text)
 
-        with closing(await asyncio.to_thread(Engine)) as engine:
+        with closing(await asyncio.to_thread(Engine, self._settings.engine)) as engine:
             name = (own_image and await own_image(engine, progress)) or name
             await asyncio.to_thread(ensure_image, engine.api, name, progress)
         image: Image | None = await asyncio.to_thread(ask, "find_image", name)

@@ -63,7 +63,8 @@ class Spawner:
         # On the script's first line, so that line numbers hold. If the pipe just closes, none of the script runs.
         reads = " && ".join(f"IFS= read -ru3 {name}" for name in _own_names(request))
         with suppress(OSError, ValueError):
-            self.waiting = self._spawn(request, [*shell, f"{reads} || exit; exec 3<&-; SECONDS=0; {script}"], inputs=2)
+            argv = [*shell, f"{reads} || exit; exec 3<&-; SECONDS=0; {script}"]
+            self.waiting = self._spawn({**request, "env": _blanked(request)}, argv, inputs=2)
             self._awaited = _fixed_part(request)
 
     def dismiss(self, ended: bool = False) -> None:
@@ -107,9 +108,12 @@ def _own_names(request: dict[str, Any]) -> list[str]:
     return [name for name in request["env"] if name.startswith(_OWN) and name.isascii() and name.isidentifier()]
 
 
+def _blanked(request: dict[str, Any]) -> dict[str, str]:
+    return {**request["env"], **dict.fromkeys(_own_names(request), "")}
+
+
 def _fixed_part(request: dict[str, Any]) -> object:
-    env = {**request["env"], **dict.fromkeys(_own_names(request))}
-    return request["argv"], request["cwd"], request["merge"], list(env.items())
+    return request["argv"], request["cwd"], request["merge"], list(_blanked(request).items())
 
 
 def _close(*fds: int) -> None:

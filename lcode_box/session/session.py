@@ -20,7 +20,7 @@ from lcode_box.box import head_start
 from lcode_box.box.box import Box
 from lcode_box.box.deadlines import Deadlines
 from lcode_box.box.gate.gate import Gate
-from lcode_box.box.launch import Limits
+from lcode_box.box.launch import Limits, is_remote
 from lcode_box.box.launcher import ask
 from lcode_box.box.starter import BoxSettings, Starter
 from lcode_box.config.project import Options, Project
@@ -63,7 +63,7 @@ class Session:
         self._agent: Agent | None = None
         self._resumed = stored.folder.exists()
         self._begun = False
-        stored.remote = ask("is_remote")
+        stored.remote = is_remote(engine := ask("address"))
         if stored.remote and not stored.isolated:
             if self._resumed:
                 raise StoreError(f"Session {stored.id} works in this machine's folder. Resume it on a local engine.")
@@ -95,7 +95,7 @@ class Session:
         recipe = devcontainer and devcontainer.recipe
         own_image = partial(self._project_image, recipe) if recipe else None
         self.box_settings = settings = BoxSettings(
-            stored.id, stored.remote, project.image, limits, policy.watched_programs, own_image
+            stored.id, engine, project.image, limits, policy.watched_programs, own_image
         )
         self._starter = Starter(settings, tree, scratch, self.user.progress)
         self.box = Box(
@@ -298,7 +298,7 @@ class Session:
 
     async def _check_hooks(self) -> list[str]:
         await asyncio.shield(self._starting)
-        return await self.hooks.check()
+        return [] if self.stored.parent else await self.hooks.check()
 
     async def _wait_for_box(self) -> None:
         if not self._checking.done():

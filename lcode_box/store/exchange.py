@@ -7,29 +7,17 @@ What is displaced has an *aside* name. Whatever stays under one, as after a kill
 import ctypes
 import errno
 import os
-import re
 from contextlib import suppress
 
-from lcode_box.guest.files import DRAFT, draft_name, rename
+from lcode_box.guest.files import rename
 from lcode_box.guest.index import Entry, entry_of
 
-ASIDE = re.compile(re.escape(DRAFT) + "[0-9a-f]{12}-(?P<name>.+)", re.DOTALL)
-_LONGEST_NAME = 143
-"""In bytes, on eCryptfs. Other file systems take 255."""
 _NOREPLACE, _EXCHANGE = 1, 2
 _LIBC = ctypes.CDLL(None, use_errno=True)
 
 
 class Changed(Exception):
     """The path is not what it was, and stays as it is. The text, if any, has more to say about that."""
-
-
-def aside_name(name: str) -> str:
-    """It holds as much of the file's own name as fits."""
-    aside = f"{draft_name()}-{name}"
-    while len(os.fsencode(aside)) > _LONGEST_NAME:
-        aside = aside[:-1]
-    return aside
 
 
 def replace_if(seen: Entry | None, aside: str, name: str, folder: int) -> None:

@@ -41,10 +41,13 @@ def storing(path: Path) -> Iterator[None]:
         ) from error
 
 
+def project_path(workspace: Path) -> Path:
+    return state_folder() / "projects" / hashlib.sha256(os.fsencode(workspace)).hexdigest()[:16]
+
+
 def project_folder(workspace: Path) -> Path:
     """The state of one workspace, private to the user. Created on first use."""
-    digest = hashlib.sha256(os.fsencode(workspace)).hexdigest()[:16]
-    folder = state_folder() / "projects" / digest
+    folder = project_path(workspace)
     with storing(folder):
         state_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)

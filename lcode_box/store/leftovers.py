@@ -18,7 +18,6 @@ from lcode_box.errors import StoreError
 from lcode_box.guest.files import DRAFT
 from lcode_box.guest.watchlist import is_dependency_folder
 from lcode_box.store import repository
-from lcode_box.store.exchange import ASIDE
 from lcode_box.store.folders import storing
 from lcode_box.store.writer import Writer
 
@@ -56,32 +55,28 @@ def sweep_after_writers(workspace: Path, project: Path) -> list[str]:
     return notices
 
 
-def clear_up(location: str, project: Path) -> list[str]:
-    """`sweep`, and keep what it finds moved aside. Returns what the user must be told."""
+def clear_up(location: str, state: Path) -> list[str]:
+    """`sweep`, and keep what was moved aside. Returns what the user must be told."""
+    sweep(location)
     return [
-        f"lcode-box was killed as it wrote {path}. If a save of yours is missing there, "
-        f"`lcode-box kept restore {Writer(location, project).rescue(aside, path).id}` puts it back."
-        for aside, path in sweep(location)
+        f"lcode-box was killed as it wrote {kept.path}. If a save of yours is missing there, "
+        f"`lcode-box kept restore {kept.id}` puts it back."
+        for kept in Writer(location, state).rescue()
     ]
 
 
-def sweep(location: str) -> list[tuple[str, str]]:
-    """Removes only what is surely ours. Returns each path that holds a file moved aside, with that file's own."""
-    outer, moved = repository.outer_git_paths(location)[:1], []
+def sweep(location: str) -> None:
+    """Removes only what is surely ours."""
+    outer = repository.outer_git_paths(location)[:1]
     for top in (location, *outer):
         with suppress(OSError, RecursionError):
             for folder, folders, names, fd in os.fwalk(top):
-                inner = f"{folder.removeprefix(top)}/"
-                if top == location:  # A link to a folder counts among the folders.
-                    asides = filter(None, map(ASIDE.fullmatch, (*names, *folders)))
-                    moved += [(inner[1:] + aside[0], inner[1:] + aside["name"]) for aside in asides]
                 folders[:] = [name for name in folders if not is_dependency_folder(f"{folder}/{name}")]
-                in_git = top in outer or "/.git/" in inner
+                in_git = top in outer or "/.git/" in f"{folder.removeprefix(top)}/"
                 for name in names:
                     if _DRAFT.fullmatch(name) or (in_git and name.endswith(".lock")):
                         with suppress(OSError):
                             _remove_if_abandoned(name, fd)
-    return moved
 
 
 def _remove_if_abandoned(name: str, folder: int) -> None:

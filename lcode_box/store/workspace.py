@@ -20,7 +20,10 @@ def find_workspace(start: Path) -> Path:
     """The git root around `start`, or else `start` itself."""
     if not start.is_dir():
         raise ConfigError(f"{start} is not a folder. Give the project's folder with -r.")
-    start = start.resolve()
+    try:
+        start = start.resolve()
+    except FileNotFoundError:
+        raise ConfigError("The current folder has been deleted. Change to the project's folder.") from None
     roots = [
         folder
         for folder in takewhile(lambda each: not _unfit(each), (start, *start.parents))

@@ -14,10 +14,11 @@ from msgspec import Struct
 from msgspec.structs import asdict
 
 from lcode_box.errors import StoreError
-from lcode_box.guest.files import MAX_FILE, read_bytes, rename, save
+from lcode_box.guest.files import MAX_FILE, draft_name, read_bytes, rename, save
 from lcode_box.guest.index import Entry, entry_of
-from lcode_box.store.exchange import Changed, aside_name, remove_if, replace_if
-from lcode_box.store.folders import load_json, save_json
+from lcode_box.store.exchange import Changed, remove_if, replace_if
+from lcode_box.store.folders import load_json, save_json, storing
+from lcode_box.store.workspace import relative
 
 VERSION = 1
 TAKEN_BACK = "a protected or denied path that appeared while the box was working"
@@ -45,6 +46,8 @@ class Writer:
     def __init__(self, root: str, project: Path) -> None:
         self.root = root
         self.shelf = project / "kept"
+        self._exchanges = project / "exchanges"
+        """For each under way a link, named like the file that is moved aside, to the path that it came from."""
 
     def kept(self) -> list[Kept]:
         found = (file for file in self.shelf.glob("*/about.json") if os.path.lexists(file.with_name("content")))
@@ -61,10 +64,15 @@ class Writer:
         with _failing(path), _opened(folder) as fd:
             return self._shelve(fd, name, path, reason)
 
-    def rescue(self, aside: str, path: str) -> Kept:
-        """Keep what a killed `replace` or `unlink` of `path` had moved to `aside`."""
-        with self._parent(aside) as (folder, name):
-            return self._shelve(folder, name, path, MOVED_ASIDE)
+    def rescue(self) -> Iterator[Kept]:
+        """Keep what each killed `replace` or `unlink` had moved aside."""
+        for note in list(self._exchanges.glob("*")):
+            with suppress(OSError, StoreError):
+                if path := relative(self.root, os.readlink(note)):
+                    with self._parent(path) as (folder, _):
+                        if _exists(note.name, folder):
+                            yield self._shelve(folder, note.name, path, MOVED_ASIDE)
+                    note.unlink()
 
     def put_back(self, kept: Kept) -> Kept | None:
         """Returns what was in its place, which is kept in turn."""
@@ -88,7 +96,7 @@ class Writer:
         try:
             self.replace(path, seen, None, [new])
         except Changed as error:
-            raise StoreError(f"{changed} {error}".strip()) from None
+            raise StoreError(f"{changed}{error}") from None
 
     def put(self, path: str, mode: int, content: Iterable[bytes]) -> None:
         """Make the path a file, link or folder. The caller has kept what it replaces."""
@@ -156,14 +164,20 @@ class Writer:
     @contextmanager
     def _exchanging(self, path: str, create: bool = False) -> Iterator[tuple[str, str, int]]:
         with self._parent(path, create) as (folder, name):
-            aside = aside_name(name)
+            note = self._exchanges / f"{draft_name()}-aside"
+            with storing(note):
+                self._exchanges.mkdir(exist_ok=True)
+                note.symlink_to(f"{self.root}/{path}")
             try:
-                yield aside, name, folder
+                yield note.name, name, folder
             except (Changed, OSError):
-                if not _exists(aside, folder):
+                if not _exists(note.name, folder):
                     raise
-                kept = self._shelve(folder, aside, path, MOVED_ASIDE)
+                kept = self._shelve(folder, note.name, path, MOVED_ASIDE)
                 raise Changed(f" (`lcode-box kept restore {kept.id}` puts back another save of it)") from None
+            finally:
+                if not _exists(note.name, folder):
+                    note.unlink(missing_ok=True)
 
     @contextmanager
     def _parent(self, path: str, create: bool = False) -> Iterator[tuple[int, str]]:

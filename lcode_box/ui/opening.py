@@ -3,13 +3,15 @@
 from lcode_box.agent.events import FrontEnd, Notice
 from lcode_box.config.project import Options, Project
 from lcode_box.session import Session
+from lcode_box.store.audit import audit_file
 from lcode_box.store.sessions import running_sessions
 
 BUSY = "Another session is working in this folder, and each would see the other's changes as they happen."
 
 
 def is_busy(project: Project) -> bool:
-    others = (each for each in running_sessions(project.folder) if each.id != project.session.id)
+    # One without an audit has only had its head start.
+    others = (each for each in running_sessions(project.folder) if audit_file(project.folder, each.id).exists())
     return not project.session.isolated and any(not session.isolated for session in others)
 
 

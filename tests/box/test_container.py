@@ -206,3 +206,16 @@ def test_a_socket_of_the_host_in_the_workspace_is_out_of_reach_unless_the_user_a
         server.listen()
         assert project.exec(connect).returncode == 1
         assert project.exec(connect, "--allow", "read:db.sock").returncode == 0
+
+
+@pytest.mark.parametrize("closed", ["<&-", ">&-", "2>&-"])
+def test_a_closed_standard_stream_reads_like_an_empty_one(project, closed):
+    project.command = ["sh", "-c", f'exec "$@" {closed}', "sh", *project.command]
+    done = project.exec("echo out; echo error >&2; touch ran")
+    assert (done.returncode, (project / "ran").exists()) == (0, True)
+
+
+def test_a_deleted_folder_is_a_plain_error(project):
+    project.command = ["sh", "-c", 'rmdir "$PWD"; exec "$@"', "sh", *project.command]
+    done = project.exec("true")
+    assert (done.returncode, "has been deleted" in done.stderr) == (1, True)

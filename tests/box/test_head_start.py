@@ -1,8 +1,12 @@
 """A container like the last one starts early. It serves only if it is the very one that the session would start."""
 
+import fcntl
 import os
+import select
+import socket
 import time
 from contextlib import contextmanager
+from tempfile import TemporaryDirectory
 
 import pytest
 
@@ -92,10 +96,53 @@ def test_none_starts_early_over_a_path_that_is_no_longer_what_it_was(again, engi
     assert (len(made), (again / ".env").exists()) == (1, now != "gone")
 
 
-def test_a_path_that_vanishes_under_the_early_start_leaves_no_placeholder(again):
-    with before(again, "lcode_box.box.head_start:Request", "os.unlink('.env')"):
+@pytest.mark.parametrize("waits", [False, True])
+def test_a_path_that_vanishes_under_the_early_start_leaves_no_placeholder(again, waits):
+    then = f"import lcode_box.cli as c; main = c.main; c.main = lambda: (exec({STARTED * waits!r}), main())"
+    with before(again, "lcode_box.box.head_start:Request", f"os.unlink('.env'); {then}"):
         assert again.exec("echo well").stdout == "well\n"
     assert not os.path.lexists(again / ".env")
+
+
+def test_the_session_starts_another_if_the_early_one_has_died(again, engine):
+    kill = (
+        f"import docker; ours = {{'label': '{LABEL}=' + h._ahead.stored.id}}; "
+        "docker.from_env().containers.list(filters=ours)[0].kill()"
+    )
+    with watching(again, engine) as made, before(again, "lcode_box.cli:main", f"{STARTED}; {kill}"):
+        check_mounts(again)
+    assert len(made) == 2
+
+
+def test_an_engine_that_never_answers_does_not_hold_up_a_usage_error(again):
+    reader, writer = os.pipe()
+    with socket.socket(socket.AF_UNIX) as mute, TemporaryDirectory() as folder, open(reader, "rb") as pipe:
+        mute.bind(f"{folder}/engine")
+        mute.listen()
+        again.env["DOCKER_HOST"] = f"unix://{folder}/engine"
+        process = again.start("run", "--nonsense", pass_fds=[high := fcntl.fcntl(writer, fcntl.F_DUPFD, 200)])
+        for fd in (writer, high):
+            os.close(fd)
+        assert process.wait(20) == 2
+        assert select.select([pipe], [], [], 5)[0], "the launcher holds what it has inherited"
+
+
+def test_a_session_that_has_only_had_its_head_start_is_not_in_the_way(again):
+    waiting = again.start("run", "-p", "-")
+    eventually(lambda: [*again.state.glob("projects/*/live/*/lock")])
+    assert "Another session" not in again.run().stderr
+    working = again.start("exec", "--", "echo up; sleep 99")
+    working.stdout.readline()
+    assert "Another session" in again.run().stderr
+    for process in (waiting, working):
+        process.terminate()
+        process.wait()
+
+
+@pytest.mark.parametrize(("arguments", "early"), [(["ls", "-r", "."], False), (["-r", ".", "--", "ls"], True)])
+def test_a_programs_own_flag_is_not_taken_for_the_folder(again, arguments, early):
+    with before(again, "lcode_box.box.head_start:begin", "print('early')"):
+        assert ("early" in again.cli("exec", *arguments).stdout) == early
 
 
 @pytest.mark.parametrize("end", ["usage", "settings", "kill"])

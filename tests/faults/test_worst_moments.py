@@ -12,9 +12,8 @@ from lcode_box.box.launch import LABEL
 from lcode_box.errors import StoreError
 from lcode_box.guest.files import draft_name
 from lcode_box.store import exchange
-from lcode_box.store.exchange import aside_name
 from lcode_box.store.git.folder import Folder
-from lcode_box.store.leftovers import sweep, sweep_after_writers
+from lcode_box.store.leftovers import sweep
 from lcode_box.store.writer import Writer
 from tests.faults.moments import KILL, before
 from tests.product import eventually
@@ -152,16 +151,17 @@ def test_a_last_instant_save_outlives_what_comes_before_it_is_put_back(project, 
         assert ({content.read_text(), (project / "a").read_text()}, kept[0] in said) == ({"first", "second"}, True)
 
 
-def test_a_sweep_keeps_what_was_moved_aside_and_drops_a_draft(tmp_path):
-    (root := tmp_path / "work/folder").mkdir(parents=True)
-    (tmp_path / "writing-0").touch()
-    (root / draft_name()).write_text("ours")
-    (root / aside_name("a")).write_text("mine")
-    (root / aside_name("é" * 127)).symlink_to("mine")
-    notices = sweep_after_writers(root.parent, tmp_path)
-    kept = sorted(Writer(str(root.parent), tmp_path).kept(), key=lambda each: each.path)
-    assert ([each.path[:9] for each in kept], os.listdir(root)) == (["folder/a", "folder/éé"], [])
-    assert all(f"kept restore {each.id}" in str(notices) for each in kept)
+def test_only_what_the_host_moved_aside_is_offered_back_under_its_whole_name(project):
+    name, forged = "é" * 127, ".lcode-box-0123456789ab-aside"
+    project.write(name, "old")
+    project.exec(f"echo new >{name}; touch {forged}")
+    project.exec(f"echo newer >{name}")
+    project.write(draft_name(), "ours")
+    with before(project, "lcode_box.store.exchange:_rename", KILL):
+        project.cli("undo", "--yes")
+    done = project.cli("kept")
+    assert (done.stderr.count("was killed as it wrote"), f"wrote {name}." in done.stderr) == (1, True)
+    assert (set(os.listdir(project.root)), [*project.state.rglob("exchanges/*")]) == ({name, forged}, [])
 
 
 def test_git_works_in_a_resumed_isolated_session_whose_git_was_killed(repository):
