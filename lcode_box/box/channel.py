@@ -1,9 +1,11 @@
-"""The host's end of the attach stream. Whatever arrives on it is untrusted: one bad message ends the box."""
+"""The host's end of the channel to the worker. Whatever arrives on it is untrusted: one bad message ends the box."""
 
 import asyncio
 import itertools
+import socket
 import struct
 from collections.abc import Callable
+from functools import partial
 from typing import Any, Literal, TypeVar, cast
 
 from msgspec import Struct, convert
@@ -18,6 +20,7 @@ _STDERR = 2
 MOST_UNREAD = 10_000
 """Messages sent to a worker that has stopped reading. What is large waits for `room`, or for its reply."""
 REPLY_SECONDS = 300
+_LAST_WORDS_SECONDS = 1
 _OPEN_ENDED = ("run", "wait", "mirror")
 NONSENSE = "The box was stopped, because its worker sent a message that makes no sense."
 
@@ -53,6 +56,13 @@ class Channel(asyncio.Protocol):
         """A handler that raises `ValueError` says that the worker broke the protocol."""
         self._handlers[event] = (shape, handler)
 
+    async def move_to(self, connection: socket.socket) -> None:
+        """From now on, the attach stream only brings the worker's last words and its end."""
+        transport, _ = await asyncio.get_running_loop().create_connection(lambda: _Direct(self), sock=connection)
+        for each in (self._transport, transport):
+            self.closed.add_done_callback(partial(_abort, each))
+        self._transport = transport
+
     async def room(self) -> None:
         """Wait while the worker is behind with reading. Senders take turns."""
         async with self._turn:
@@ -67,7 +77,7 @@ class Channel(asyncio.Protocol):
         self._unread = 0 if self._flowing.is_set() else self._unread + 1
         if self._unread > MOST_UNREAD:
             self.close("The box was stopped, because its worker no longer reads what it is sent.")
-        if not self.closed.done():
+        if not self._transport.is_closing():
             self._transport.write(message)
 
     def begin(
@@ -135,7 +145,10 @@ class Channel(asyncio.Protocol):
     def _take(self, chunk: bytes) -> None:
         if self._stream == _STDERR:
             self._stderr = (self._stderr + chunk)[-1000:]
-            return
+        else:
+            self.decode(chunk)
+
+    def decode(self, chunk: bytes) -> None:
         try:
             for fields, payload in self._decoder.feed(chunk):
                 if not self.closed.done():
@@ -158,3 +171,26 @@ class Channel(asyncio.Protocol):
             reply.set_exception(ToolError("That path is read-only in the box. Do not try to work around it."))
         else:
             reply.set_exception((NoSuchPath if value.error == "missing" else ToolError)(value.message[:20_000]))
+
+
+class _Direct(asyncio.Protocol):
+    """The channel's messages without the engine's frames around them."""
+
+    def __init__(self, channel: Channel) -> None:
+        self._channel = channel
+
+    def data_received(self, data: bytes) -> None:
+        self._channel.decode(data)
+
+    def pause_writing(self) -> None:
+        self._channel.pause_writing()
+
+    def resume_writing(self) -> None:
+        self._channel.resume_writing()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        asyncio.get_running_loop().call_later(_LAST_WORDS_SECONDS, self._channel.connection_lost, exc)
+
+
+def _abort(transport: asyncio.Transport, _: object) -> None:
+    transport.abort()

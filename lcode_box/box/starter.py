@@ -16,6 +16,7 @@ from lcode_box.box.launch import Image, Launch, Limits, is_remote
 from lcode_box.box.launcher import Request, ask
 from lcode_box.box.probe import check_sharing, spellings
 from lcode_box.box.scratch import Bind, Scratch
+from lcode_box.box.shortcut import offering_shortcut
 from lcode_box.errors import EngineError, EngineUnreachable
 from lcode_box.store.workspace import Tree
 
@@ -108,13 +109,15 @@ class Starter:
         os.umask(umask := os.umask(0o077))
         try:
             last_sweep = self._scratch.arm(last_sweep, hidden)
-            hello = await container.greet(
-                root=tree.root,
-                umask=umask,
-                watched=None if watched is None else sorted(watched),
-                aliases=spellings(tree, hidden),
-                last_sweep=None if self.mirror else last_sweep,
-            )
+            async with offering_shortcut(self._scratch.probe.parent, container.channel) as shortcut:
+                hello = await container.greet(
+                    root=tree.root,
+                    umask=umask,
+                    shortcut=shortcut,
+                    watched=None if watched is None else sorted(watched),
+                    aliases=spellings(tree, hidden),
+                    last_sweep=None if self.mirror else last_sweep,
+                )
             if self.mirror:
                 await self.mirror.attach(container.channel)
             else:

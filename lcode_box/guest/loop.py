@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 class Loop:
     def __init__(self) -> None:
+        self.output = 1
         self._poll = select.epoll()
         self._watched: dict[int, dict[int, Callable[[], None]]] = {}
         self._timers: list[tuple[float, Callable[[], None]]] = []
@@ -41,8 +42,8 @@ class Loop:
         rest = memoryview(encode(fields, data))
         try:
             while rest:
-                rest = rest[os.write(1, rest) :]
-        except BrokenPipeError:
+                rest = rest[os.write(self.output, rest) :]
+        except ConnectionError:
             raise EOFError from None
 
     def turn(self) -> None:

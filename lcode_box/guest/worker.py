@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import _socket
 import ctypes
 import errno
 import os
@@ -43,6 +44,7 @@ class Worker:
         self._last_sweep: dict[str, Any] | None = None
         self._mirrored: list[Mirrored] = []
         self._unsettled = False
+        self._shortcut: int | None = None
         self._operations: dict[str, Callable[..., Reply | None]] = {
             "hello": self._hello,
             "provide": lambda path, data=b"": self._kit.add(path, data),
@@ -74,7 +76,7 @@ class Worker:
             self._receive()  # The first requests may lie in the buffer that the source was read through.
             while True:
                 self._loop.turn()
-        except EOFError:
+        except (EOFError, ConnectionResetError):
             pass
         finally:
             self._kill_all()
@@ -84,7 +86,9 @@ class Worker:
                 hand_over(**self._last_sweep)
 
     def _receive(self) -> None:
-        chunk = sys.stdin.buffer.read1(1 << 16)  # type: ignore[union-attr]
+        self._take(sys.stdin.buffer.read1(1 << 16))  # type: ignore[union-attr]
+
+    def _take(self, chunk: bytes) -> None:
         if not chunk:
             raise EOFError
         for fields, data in self._decoder.feed(chunk):
@@ -101,13 +105,21 @@ class Worker:
             reply = self._operations[operation](**fields, **({"data": data} if data else {}))
             if reply is not None:
                 self._loop.send({"id": request, **reply[0]}, reply[1])
+            if operation == "hello" and self._shortcut is not None:  # Its answer has gone the old way.
+                self._loop.output = self._shortcut
         except (Unfit, OSError, ValueError) as error:
             message = getattr(error, "strerror", None) or str(error)
             code = _CODES.get(getattr(error, "errno", 0), "failed")
             self._loop.send({"id": request, "error": code, "message": message})
 
     def _hello(
-        self, root: str, umask: int, watched: list[str] | None, aliases: list[str], last_sweep: dict[str, Any] | None
+        self,
+        root: str,
+        umask: int,
+        shortcut: str,
+        watched: list[str] | None,
+        aliases: list[str],
+        last_sweep: dict[str, Any] | None,
     ) -> Reply:
         os.umask(umask)
         self._last_sweep = last_sweep
@@ -124,6 +136,7 @@ class Worker:
                 unjudged = str(error)
         with suppress(OSError):  # The host draws its conclusion from the missing file.
             os.close(os.open(f"{HANDOVER}/probe", os.O_CREAT | os.O_WRONLY, 0o600))
+        self._connect(f"{HANDOVER}/{shortcut}")
         readable = os.access(root, os.R_OK | os.X_OK)
         return {
             "names": sorted(os.listdir(root))[:100] if readable else [],
@@ -132,6 +145,13 @@ class Worker:
             "aliases": [path for path in aliases if _has_content(path)],
             "unjudged": unjudged,
         }, b""
+
+    def _connect(self, address: str) -> None:
+        with suppress(OSError):
+            connection = _socket.socket(_socket.AF_UNIX)
+            connection.connect(address)
+            self._shortcut = fd = connection.detach()
+            self._loop.on_readable(fd, lambda: self._take(os.read(fd, 1 << 18)))
 
     def _run(self, request: dict[str, Any], stdin: bytes) -> None:
         self._unsettled |= request["writes"]

@@ -20,6 +20,9 @@ class Wire:
     def write(self, data):
         pass
 
+    def is_closing(self):
+        return False
+
     def abort(self):
         pass
 

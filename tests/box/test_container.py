@@ -9,6 +9,7 @@ import threading
 
 import pytest
 
+from tests.faults.moments import before
 from tests.product import eventually
 from tests.scripted import call, raw
 
@@ -219,3 +220,13 @@ def test_a_deleted_folder_is_a_plain_error(project):
     project.command = ["sh", "-c", 'rmdir "$PWD"; exec "$@"', "sh", *project.command]
     done = project.exec("true")
     assert (done.returncode, "has been deleted" in done.stderr) == (1, True)
+
+
+@pytest.mark.parametrize("reachable", [True, False])
+def test_the_channel_takes_its_shortcut_where_it_can_and_no_command_finds_it(project, reachable):
+    no_bind = "import socket; socket.socket.bind = lambda *_: os.listdir('/absent')"
+    tell = "import lcode_box.box.channel as c; real_move = c.Channel.move_to; "
+    tell += "c.Channel.move_to = lambda *given: print('moved', flush=True) or real_move(*given)"
+    with before(project, "lcode_box.cli:main", f"{tell}; {no_bind * (not reachable)}"):
+        done = project.exec("ls /run/lcode-handover; find /proc/self/fd -lname 'socket:*'; head -c 3M /dev/zero")
+    assert done.stdout == "moved\n" * reachable + "probe\n" + "\0" * (3 << 20)

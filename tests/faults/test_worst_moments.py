@@ -64,7 +64,8 @@ def test_a_session_outlives_its_launcher_and_takes_the_next_one_with_it(project,
 
 def alive(pid):
     with suppress(FileNotFoundError, ProcessLookupError):
-        return bool(Path(f"/proc/{pid}/cmdline").read_bytes())
+        status = Path(f"/proc/{pid}/status").read_text()
+        return not ("(zombie)" in status and "Threads:\t1\n" in status)
     return False
 
 

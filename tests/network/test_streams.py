@@ -112,7 +112,7 @@ def message(act, data=b"", stream=1, **fields):
 )
 def test_a_worker_that_oversteps_loses_its_box(sound, too_much):
     class Wire:
-        write = abort = lambda *_: None
+        write = abort = is_closing = lambda *_: None
 
     async def door(stream):
         await stream.write(b"hello")
