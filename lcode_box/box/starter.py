@@ -51,11 +51,13 @@ class Starter:
         self._scratch = scratch
         self._progress = progress
         self._image: Image | None = None
+        self._lookup = None if settings.own_image else Request("find_image", settings.image)
 
     async def connect(self, after_loss: bool) -> None:
         """After a loss, wait for the engine to be back, and make sure that the old container is gone."""
-        if not (self._image or self._settings.own_image):
-            self._image = await asyncio.to_thread(ask, "find_image", self._settings.image)
+        if lookup := self._lookup:
+            self._lookup = None
+            self._image, _ = await asyncio.to_thread(lookup.answer)
         self._image = self._image or await self._make_image()
         deadline = time.monotonic() + _PATIENCE_SECONDS
         while after_loss:

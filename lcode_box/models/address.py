@@ -1,9 +1,10 @@
 """Reads the text of OLLAMA_HOST as Ollama's own command line does."""
 
 import re
-from dataclasses import dataclass, field
 from ipaddress import IPv4Address, IPv6Address, ip_address
 from urllib.parse import unquote
+
+from msgspec import Struct
 
 from lcode_box.errors import ModelError
 
@@ -11,12 +12,14 @@ _PORTS = {"": 11434, "http": 80, "https": 443}
 _PARTS = re.compile(r"(?:(?P<scheme>\w+)://)?(?:(?P<login>.*)@)?(?P<place>[^/]*)(?P<path>.*)", re.DOTALL)
 
 
-@dataclass(frozen=True)
-class Address:
+class Address(Struct, frozen=True):
     url: str
     """Has no credentials, so it may be shown."""
     loopback: bool
-    login: tuple[str, str] | None = field(default=None, repr=False)
+    login: tuple[str, str] | None = None
+
+    def __repr__(self) -> str:
+        return f"Address({self.url!r})"
 
 
 def parse_host(text: str | None) -> Address:

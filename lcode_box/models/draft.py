@@ -7,8 +7,7 @@ from typing import Any
 from lcode_box.errors import ModelError
 from lcode_box.models.chat import Delta, Message, Reply, ToolCall, ToolSchema
 from lcode_box.models.decoding import call_arguments
-from lcode_box.models.failures import Repeating, Unusable, not_ollama
-from lcode_box.models.recovery import UNREADABLE, recover
+from lcode_box.models.failures import UNREADABLE, Repeating, Unusable, not_ollama
 from lcode_box.models.repetition import Watch, without_repetition
 from lcode_box.models.thinking import ThinkSplitter, split_unopened
 
@@ -71,6 +70,8 @@ class Draft:
         elif len(calls) < len(self._calls):
             fault = UNREADABLE
         elif not calls:
+            from lcode_box.models.recovery import recover
+
             recovered = recover(text, tools)
             text, fault = recovered.text, recovered.fault
             calls = tuple(ToolCall(_new_id(), *named) for named in recovered.calls)

@@ -4,6 +4,7 @@ import re
 
 from lcode_box.errors import ModelError
 
+UNREADABLE = "Your tool call could not be read, so nothing ran. Send it again, complete and well-formed."
 CHECK_ADDRESS = "Check OLLAMA_HOST, or `ollama_host` in the config."
 
 # Anchored, because these messages go on to quote the model, which may have written anything.

@@ -3,11 +3,11 @@
 import re
 from collections.abc import AsyncIterator
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any
 from urllib.parse import urlsplit
 
 import httpx
+from msgspec.structs import replace
 from pydantic import ValidationError
 
 from lcode_box.errors import ModelError

@@ -7,11 +7,11 @@ from itertools import pairwise
 from msgspec import Struct
 
 from lcode_box.models.chat import ToolSchema
+from lcode_box.models.failures import UNREADABLE
 from lcode_box.models.spellings import Named, spellings
 
 _EXAMPLE = re.compile(r"\b((for|an) example|example:|for instance|e\.g\.|like (this|so)\b)", re.IGNORECASE)
 
-UNREADABLE = "Your tool call could not be read, so nothing ran. Send it again, complete and well-formed."
 UNCLEAR = (
     "Your reply mixes prose with what looks like a tool call, so nothing ran. "
     "To run it, send the call alone. Otherwise give your answer without it."

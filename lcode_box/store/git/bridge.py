@@ -10,7 +10,6 @@ from lcode_box.guest.watcher import Watcher
 from lcode_box.store.folders import load_json
 from lcode_box.store.git.exporter import export, is_behind
 from lcode_box.store.git.folder import Unsound
-from lcode_box.store.git.importer import Importer
 from lcode_box.store.git.mending import Mender
 from lcode_box.store.git.pair import VERSION, Pair, Place, Restraints, find_pairs
 from lcode_box.store.history import Shift
@@ -117,6 +116,8 @@ class Bridge:
 
     def _import(self) -> bool:
         """Returns whether something has to be tried again."""
+        from lcode_box.store.git.importer import Importer
+
         again = False
         for pair in self._made():
             with pair.history() as history:

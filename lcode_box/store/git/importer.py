@@ -8,9 +8,8 @@ from lcode_box.store.git.folder import Unsound
 from lcode_box.store.git.history import History
 from lcode_box.store.git.moving import Mover
 from lcode_box.store.git.pair import Pair, Restraints
-from lcode_box.store.git.refs import HEADS, OID, STASH, TAGS, is_branch, is_rebasing, is_valid, short
+from lcode_box.store.git.refs import HEADS, OID, PER_WORKTREE, STASH, TAGS, is_branch, is_rebasing, is_valid, short
 
-PER_WORKTREE = ("refs/bisect/", "refs/rewritten/", "refs/worktree/")
 _CROSSING = (HEADS, TAGS, "refs/notes/", "refs/remotes/")
 _MOST_REFS = 20_000
 _AUTOSTASHES = ("MERGE_AUTOSTASH", "rebase-merge/autostash", "rebase-apply/autostash")

@@ -13,6 +13,7 @@ HEADS, TAGS, STASH = "refs/heads/", "refs/tags/", "refs/stash"
 KEPT = "refs/lcode-box/"
 OURSELVES = "lcode-box <lcode-box@localhost>"
 MERGING = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD")
+PER_WORKTREE = ("refs/bisect/", "refs/rewritten/", "refs/worktree/")
 PACKED_HEADER = "# pack-refs with:"
 OID = re.compile(r"[0-9a-f]{40}")
 _ZERO = "0" * 40
