@@ -20,7 +20,11 @@ def _start_ahead(command: str, *arguments: str) -> None:
     folders = [value for flag, value in pairwise(flags) if flag in ("-r", "--repo")]
     is_clear = len(folders) == sum(flag.startswith(("-r", "--repo")) for flag in flags)
     may_be_the_programs = folders and command == "exec" and "--" not in arguments
-    if is_clear and not may_be_the_programs and not any(flag.startswith(_NO_HEAD_START) for flag in flags):
+    # In a conversation the prompt comes first, and the box starts while the user types.
+    is_conversation = command == "run" and not any(flag.startswith(("-p", "--prompt")) for flag in flags)
+    if is_clear and not (
+        may_be_the_programs or is_conversation or any(flag.startswith(_NO_HEAD_START) for flag in flags)
+    ):
         from lcode_box.box import head_start
 
         head_start.begin(folders[-1] if folders else ".")
