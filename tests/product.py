@@ -53,7 +53,7 @@ class Project:
 
     def git(self, *arguments, cwd=None):
         identity = ["-c", "user.name=Host", "-c", "user.email=host@example.org", "-c", "init.defaultBranch=main"]
-        command = ["git", *identity, "-c", "protocol.file.allow=always", *arguments]
+        command = ["git", *identity, "-c", "protocol.file.allow=always", "-c", "gc.auto=0", *arguments]
         done = subprocess.run(command, cwd=cwd or self.root, env=self.env, capture_output=True, text=True, **self.user)
         assert done.returncode == 0, done.stderr
         return done.stdout

@@ -69,18 +69,20 @@ class _Ahead:
             return self._stamps == _stamps(self._last)
         return False
 
-    def discard(self, patience: float | None = None) -> None:
-        """If the engine outlasts the `patience`, the container ends by itself once it has started."""
+    def discard(self, patience: float | None = None) -> bool:
+        """Tells whether it had left a placeholder. If the engine outlasts the `patience`, it ends by itself later."""
+        left = False
         request, self.request = self.request, None
         if request:
             with suppress(LcodeBoxError):
                 container, [stream] = request.answer(patience)
                 os.close(stream)
                 ask("remove", container)
-            remove_placeholders(self._targets, self.tree.location, Writer(self.tree.location, self.tree.state))
+            left = remove_placeholders(self._targets, self.tree.location, Writer(self.tree.location, self.tree.state))
         scratch, self.scratch = self.scratch, None
         if scratch:
             scratch.close()
+        return left
 
     def _moved(self, source: str) -> str:
         return source.replace(self._old, self.stored.id)
@@ -129,11 +131,12 @@ async def take(launch: Launch) -> Request | None:
         return None
     ahead, _ahead = _ahead, None
     if not ahead.is_untouched():
-        await asyncio.to_thread(ahead.discard)
-        raise Spoilt("The plan may count a placeholder that has just been removed.")
-    if ahead.launch == launch:
+        if await asyncio.to_thread(ahead.discard):
+            raise Spoilt("The plan may count a placeholder that has just been removed.")
+    elif ahead.launch == launch:
         return ahead.request
-    asyncio.get_running_loop().run_in_executor(None, ahead.discard)
+    else:
+        asyncio.get_running_loop().run_in_executor(None, ahead.discard)
     return None
 
 

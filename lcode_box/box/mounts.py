@@ -89,11 +89,14 @@ class Mounts:
         return _Layout(mounts, git, marks.links, outer_configs)
 
 
-def remove_placeholders(targets: dict[str, Entry | None], location: str, writer: Writer) -> None:
-    """If a path vanished while a container started, the engine has made it anew: empty, and as root."""
+def remove_placeholders(targets: dict[str, Entry | None], location: str, writer: Writer) -> bool:
+    """If a path vanished while a container started, the engine has made it anew: empty, and as root. Tells if so."""
+    removed = False
     for path, planned in targets.items():
         with suppress(OSError, StoreError):
             now = os.lstat(f"{location}/{path}")
             engines = now.st_uid == 0 and S_IMODE(now.st_mode) == 0o755 and (S_ISDIR(now.st_mode) or not now.st_size)
             if engines and planned and (now.st_ino, now.st_mode) != (planned.inode, planned.mode):
                 writer.remove(path)
+                removed = True
+    return removed
