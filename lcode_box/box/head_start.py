@@ -46,11 +46,10 @@ class _Last(Struct):
 class _Ahead:
     def __init__(self, last: _Last, stored: Stored, tree: Tree) -> None:
         self.stored, self.tree = stored, tree
-        self._old = last.launch.session
+        self._last = last
         binds = [(self._moved(source), target, writable) for source, target, writable in last.launch.binds]
         self.launch = last.launch._replace(session=stored.id, binds=binds)
         self.request: Request | None = None
-        self._last = last
         self._stamps = _stamps(last)
         inside = filter(None, (relative(tree.root, target) for _, target, _ in binds))
         self._targets = {path: look_at(f"{tree.root}/{path}") for path in inside}
@@ -78,14 +77,14 @@ class _Ahead:
                 container, [stream] = request.answer(patience)
                 os.close(stream)
                 ask("remove", container)
-            left = remove_placeholders(self._targets, self.tree.location, Writer(self.tree.location, self.tree.state))
+            left = remove_placeholders(self._targets, Writer(self.tree.location, self.tree.state))
         scratch, self.scratch = self.scratch, None
         if scratch:
             scratch.close()
         return left
 
     def _moved(self, source: str) -> str:
-        return source.replace(self._old, self.stored.id)
+        return source.replace(self._last.launch.session, self.stored.id)
 
 
 _ahead: _Ahead | None = None
@@ -114,10 +113,10 @@ def new_session(project: Path, isolated: bool) -> Stored:
 
 
 def scratch_for(stored: Stored, tree: Tree) -> Scratch:
-    if _ahead and _ahead.scratch and (_ahead.stored.id, _ahead.tree) == (stored.id, tree):
-        scratch, _ahead.scratch = _ahead.scratch, None
-        return scratch
     if _ahead and _ahead.scratch:
+        if (_ahead.stored.id, _ahead.tree) == (stored.id, tree):
+            scratch, _ahead.scratch = _ahead.scratch, None
+            return scratch
         call_off()
     return Scratch(stored, tree)
 

@@ -84,7 +84,7 @@ class Launcher:
     def _connect_ahead(self) -> None:
         with suppress(LcodeBoxError):  # It fails again for whoever asks.
             if not is_remote(self.address()):
-                self.find_image(None)
+                self._engine()
 
 
 def serve() -> None:

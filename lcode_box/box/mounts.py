@@ -63,7 +63,7 @@ class Mounts:
         return self._layout is not None
 
     def remove_placeholders(self) -> None:
-        remove_placeholders(self._identities, self._listing.tree.location, self._listing.writer)
+        remove_placeholders(self._identities, self._listing.writer)
 
     def outdate(self) -> None:
         self._layout = None
@@ -89,12 +89,12 @@ class Mounts:
         return _Layout(mounts, git, marks.links, outer_configs)
 
 
-def remove_placeholders(targets: dict[str, Entry | None], location: str, writer: Writer) -> bool:
+def remove_placeholders(targets: dict[str, Entry | None], writer: Writer) -> bool:
     """If a path vanished while a container started, the engine has made it anew: empty, and as root. Tells if so."""
     removed = False
     for path, planned in targets.items():
         with suppress(OSError, StoreError):
-            now = os.lstat(f"{location}/{path}")
+            now = os.lstat(f"{writer.root}/{path}")
             engines = now.st_uid == 0 and S_IMODE(now.st_mode) == 0o755 and (S_ISDIR(now.st_mode) or not now.st_size)
             if engines and planned and (now.st_ino, now.st_mode) != (planned.inode, planned.mode):
                 writer.remove(path)

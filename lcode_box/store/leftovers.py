@@ -14,7 +14,6 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from stat import S_IFREG, S_ISREG
 
-from lcode_box.errors import StoreError
 from lcode_box.guest.files import DRAFT
 from lcode_box.guest.watchlist import is_dependency_folder
 from lcode_box.store import repository
@@ -47,7 +46,7 @@ def sweep_after_writers(workspace: Path, project: Path) -> list[str]:
     """Returns what the user must be told."""
     notices = []
     for mark in project.glob(_MARK + "*"):
-        with suppress(OSError, StoreError), mark.open("rb") as file:
+        with suppress(OSError), mark.open("rb") as file:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
             for location in map(str, (workspace, *project.glob("sessions/*/copy"))):
                 notices += clear_up(location, project)
