@@ -2,9 +2,6 @@
 
 import asyncio
 import json
-import threading
-from contextlib import suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 
 import pytest
@@ -14,6 +11,7 @@ from lcode_box.errors import ToolError
 from lcode_box.servers.connection import Connection
 from lcode_box.servers.in_box import stdio_in_box
 from tests.additions.test_mcp import servers
+from tests.network.servers import Answering, serving
 from tests.scripted import call
 
 MB = 1 << 20
@@ -75,7 +73,7 @@ def test_pages_of_tools(pages):
     assert len(over_stdio(Connection.tools, pages)) == 20
 
 
-class Sized(BaseHTTPRequestHandler):
+class Sized(Answering):
     def do_POST(self):
         line = answer(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
         if self.path == "/events":
@@ -86,23 +84,11 @@ class Sized(BaseHTTPRequestHandler):
     def do_GET(self):
         self.send(200, "text/plain", b"a" * int(self.path[1:]))
 
-    def send(self, status, kind, body):
-        self.send_response(status)
-        self.send_header("Content-Type", kind)
-        self.end_headers()
-        with suppress(OSError):
-            self.wfile.write(body)
-
-    def log_message(self, *_):
-        pass
-
 
 @pytest.fixture
 def address():
-    with ThreadingHTTPServer(("127.0.0.1", 0), Sized) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        yield f"127.0.0.1:{server.server_port}"
-        server.shutdown()
+    with serving(Sized) as server:
+        yield server.endpoint
 
 
 @pytest.mark.parametrize("path", ["json", "events"])

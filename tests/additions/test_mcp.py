@@ -2,12 +2,11 @@ import asyncio
 import json
 import subprocess
 import sys
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 from mcp import Client, StdioServerParameters, stdio_client
 
+from tests.network.servers import Answering, serving
 from tests.product import COMMAND
 from tests.scripted import call
 
@@ -90,7 +89,7 @@ def test_many_tools_are_looked_up_on_demand_under_their_own_rules(project, model
     assert "--allow mcp:big:die" in asked
 
 
-class Remote(BaseHTTPRequestHandler):
+class Remote(Answering):
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         about = {"capabilities": {"tools": {}}, "serverInfo": {"name": "test", "version": "1"}}
@@ -99,27 +98,17 @@ class Remote(BaseHTTPRequestHandler):
             "tools/list": {"tools": [{"name": "who", "inputSchema": {"type": "object"}}]},
             "tools/call": {"content": [{"type": "text", "text": str(self.headers["Authorization"])}]},
         }.get(request["method"])
-        self.send_response(200 if result else 202)
-        self.send_header("Content-Type", "text/event-stream")
-        self.end_headers()
-        if result:
-            self.wfile.write(
-                b"data: %b\n\n" % json.dumps({"jsonrpc": "2.0", "id": request["id"], "result": result}).encode()
-            )
-
-    def log_message(self, *_):
-        pass
+        event = b"data: %b\n\n" % json.dumps({"jsonrpc": "2.0", "id": request.get("id"), "result": result}).encode()
+        self.send(200 if result else 202, "text/event-stream", event if result else b"")
 
 
 def test_an_http_server_is_behind_the_web_rules(project):
-    with ThreadingHTTPServer(("127.0.0.1", 0), Remote) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        endpoint = f"127.0.0.1:{server.server_port}"
+    with serving(Remote) as server:
+        endpoint = server.endpoint
         entry = {"type": "http", "url": f"http://{endpoint}/mcp", "headers": {"Authorization": "${TOKEN:-none}"}}
         (project.config_folder / "mcp.json").write_text(servers(far=entry))
         assert f"--allow web:{endpoint}" in project.run().stderr
         assert project.run(call("mcp__far__who"), flags=("--yolo", "--allow", f"web:{endpoint}")).results == ["none"]
-        server.shutdown()
     assert {record["decision"] for record in project.audit("network")} == {"allow"}
 
 

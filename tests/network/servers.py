@@ -6,7 +6,7 @@ import socketserver
 import threading
 from base64 import b64encode
 from contextlib import contextmanager, suppress
-from http.server import SimpleHTTPRequestHandler
+from http.server import BaseHTTPRequestHandler, SimpleHTTPRequestHandler
 from urllib.parse import urlsplit
 
 PASSWORD = "s3cret/word"
@@ -33,6 +33,19 @@ def serving(handler, tls=None, **attributes):
             yield server
         finally:
             server.shutdown()
+
+
+class Answering(BaseHTTPRequestHandler):
+    def send(self, status, kind, body, **headers):
+        self.send_response(status)
+        for name, value in {"Content-Type": kind, **headers}.items():
+            self.send_header(name, value)
+        self.end_headers()
+        with suppress(OSError):
+            self.wfile.write(body)
+
+    def log_message(self, *_):
+        pass
 
 
 def echo(connection, _, server):
