@@ -2,11 +2,9 @@
 
 import atexit
 import gc
-import importlib
 import os
 import sys
 from itertools import pairwise, takewhile
-from types import ModuleType
 
 _NO_HEAD_START = ("-h", "--help", "-c", "--continue", "--resume", "--isolated", "--image", "--plan")
 
@@ -30,25 +28,11 @@ def _start_ahead(command: str, *arguments: str) -> None:
         head_start.begin(folders[-1] if folders else ".")
 
 
-def _postpone_metadata() -> None:
-    """Pydantic imports `importlib.metadata` for its plugins, which are off. A stand-in imports it at its first use."""
-
-    def real(attribute: str) -> object:
-        if sys.modules.get(name) is stand_in:
-            del sys.modules[name]
-        return getattr(importlib.import_module(name), attribute)
-
-    stand_in = ModuleType(name := "importlib.metadata")
-    vars(stand_in)["__getattr__"] = real
-    vars(importlib)["metadata"] = sys.modules.setdefault(name, stand_in)
-
-
 def main() -> None:
     # Start-up makes many objects and no garbage, and hands the interpreter to and fro with other threads.
     gc.set_threshold(250_000)
     sys.setswitchinterval(0.0005)
     os.environ["PYDANTIC_DISABLE_PLUGINS"] = "__all__"  # Or it reads the metadata of every installed package.
-    _postpone_metadata()
     atexit.register(gc.freeze)  # Spares the exit a collection.
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
         if getattr(sys, name) is None:  # Closed, so the next file to be opened would stand in for it.
