@@ -6,7 +6,6 @@ import os
 import re
 import tarfile
 import tempfile
-import uuid
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
@@ -71,7 +70,7 @@ class Build:
         self.api = api
         self._progress = progress
         self._tail: deque[str] = deque(maxlen=15)
-        self._id = uuid.uuid4().hex
+        self._id = os.urandom(16).hex()
 
     def log(self, text: str) -> None:
         for line in _CREDENTIALS.sub("***@", _COLOUR.sub("", text)).splitlines():

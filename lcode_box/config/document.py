@@ -21,7 +21,7 @@ MOST_VALUES = 10_000
 # tomli needs memory by the square of a key's parts.
 _DEEP_KEY = rf"""(?m)^[ \t\[]*+(?:(?:[\w-]++|"(?:\\.|[^"\\\n])*+"|'[^'\n]*+')[ \t]*+\.[ \t]*+){{{DEEPEST}}}"""
 _NOTES = re.compile(r"[_$/#].*|comment|description|name|id|version", re.DOTALL)
-_JSON_TOKEN = re.compile(r'("(?:\\.|[^"\\])*")\s*(:)?|[{}\[\],]|[^\s{}\[\],"]+')
+_JSON_TOKEN = r'("(?:\\.|[^"\\])*")\s*(:)?|[{}\[\],]|[^\s{}\[\],"]+'
 _JSONC_EXTRAS = [
     re.compile(rf'("(?:\\.|[^"\\])*"?)|{extra}') for extra in (r"//.*|/\*[\s\S]*?(?:\*/|\Z)", r",(?=\s*[}\]])")
 ]
@@ -175,7 +175,7 @@ def _json(document: Document) -> Any:
     data = json.loads(text) if text.strip() else {}
     document.lines = {}
     route: list[str | int] = []
-    for token in _JSON_TOKEN.finditer(text):
+    for token in re.finditer(_JSON_TOKEN, text):
         if token[2]:
             route[-1] = json.loads(token[1])
             if tuple(route) in document.lines and not _NOTES.fullmatch(str(route[-1])):

@@ -24,8 +24,8 @@ _MOST = 200
 _OWN_BYTES = 2 << 20
 # Installed programs come and go with every install, and the box has its own copy of them.
 _INSTALLED = re.compile(r"(?:\A|/)(?:node_modules|\.?venv/bin|\.?env/bin)/")
-_PYTHON_IMPORT = re.compile(r"^[ \t]*(?:from[ \t]+\.?([\w.]+)[ \t]+import|import[ \t]+([\w., ]+))", re.MULTILINE)
-_NODE_IMPORT = re.compile(r"""(?:require\(|from |import[ (])\s*["'](\.\.?/[^"'\n\0]+)["']""")
+_PYTHON_IMPORT = r"(?m)^[ \t]*(?:from[ \t]+\.?([\w.]+)[ \t]+import|import[ \t]+([\w., ]+))"
+_NODE_IMPORT = r"""(?:require\(|from |import[ (])\s*["'](\.\.?/[^"'\n\0]+)["']"""
 
 
 class Scripts:
@@ -150,11 +150,11 @@ def _loaded_by(path: str, content: bytes, root: str, admit: Callable[[str], bool
     text, folder = content.decode(errors="replace"), posixpath.dirname(path)
     language = posixpath.basename("".join(_interpreter(content))) or path.rpartition(".")[2]
     if language.startswith("py"):
-        modules = [name for found in _PYTHON_IMPORT.findall(text) for name in "".join(found).split(",")]
+        modules = [name for found in re.findall(_PYTHON_IMPORT, text) for name in "".join(found).split(",")]
         stems = [name.split()[0].replace(".", "/") for name in modules if name.strip()]
         return [f"{folder}/{stem}{ending}" for stem in stems for ending in (".py", "/__init__.py")]
     if language in ("node", "js", "mjs", "cjs", "ts"):
-        stems = [posixpath.normpath(f"{folder}/{name}") for name in _NODE_IMPORT.findall(text)]
+        stems = [posixpath.normpath(f"{folder}/{name}") for name in re.findall(_NODE_IMPORT, text)]
         return [stem + ending for stem in stems for ending in ("", ".js")]
     if language not in SHELLS:
         return []

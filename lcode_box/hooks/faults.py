@@ -6,23 +6,19 @@ from lcode_box.box.commands import Finished
 from lcode_box.hooks.hook import Hook, clip
 
 # An interpreter reports a missing script by exit code 1 or 2, which the formats read as "go on" and "block".
-_NOT_STARTED = re.compile(
-    r"""\S*python[\d.]*:\ can't\ open\ file\ .*
+_NOT_STARTED = r"""(?x)
+        \S*python[\d.]*:\ can't\ open\ file\ .*
       | \S*sh:\ \d+:\ (?:\.:\ )?(?:cannot|Can't)\ open\ .*
       | \S*(?:jq|awk|grep|sed):\ .*(?:No\ such\ file\ or\ directory).*
       | Can't\ open\ perl\ script\ .*
       | error:\ Failed\ to\ spawn:\ .*
-      | \S+:\ (?:-c:\ )?(?:line\ )?\d+:\ (?:[Ss]yntax\ error|unexpected\ EOF).*""",
-    re.VERBOSE,
-)
-_NOT_FOUND = re.compile(
-    r"""^(?:\S.{0,300}:\ (?:line\ )?\d+:\ [^:\n]+:\ (?:(?:command\ )?not\ found|No\ such\ file\ or\ directory)
+      | \S+:\ (?:-c:\ )?(?:line\ )?\d+:\ (?:[Ss]yntax\ error|unexpected\ EOF).*"""
+_NOT_FOUND = r"""(?xm)
+    ^(?:\S.{0,300}:\ (?:line\ )?\d+:\ [^:\n]+:\ (?:(?:command\ )?not\ found|No\ such\ file\ or\ directory)
       | (?:\S*python[\d.]*|ModuleNotFoundError):\ No\ module\ named\ .*
       | Error(?:\ \[ERR_MODULE_NOT_FOUND\])?:\ Cannot\ find\ (?:module|package)\ .*
-      | \S*ruby:\ .*\(LoadError\))$""",
-    re.VERBOSE | re.MULTILINE,
-)
-_CRASH = re.compile(r"^(Node\.js v[\d.]+|Traceback \(most recent call last\):)$", re.MULTILINE)
+      | \S*ruby:\ .*\(LoadError\))$"""
+_CRASH = r"(?m)^(Node\.js v[\d.]+|Traceback \(most recent call last\):)$"
 _SIGNALS = range(129, 193)
 
 
@@ -40,11 +36,11 @@ def fault(hook: Hook, finished: Finished) -> str | None:
     if code in _SIGNALS:
         return f"it was killed by signal {code - 128}"
     # Only the first line counts here: further down, a deliberate block may be quoting the model's text.
-    if code == 2 and not finished.stdout.strip() and (found := _NOT_STARTED.match(finished.stderr)):
+    if code == 2 and not finished.stdout.strip() and (found := re.match(_NOT_STARTED, finished.stderr)):
         return clip(found[0], 300)
-    if code != 2 and hook.guard and (found := _NOT_FOUND.search(finished.stderr)):
+    if code != 2 and hook.guard and (found := re.search(_NOT_FOUND, finished.stderr)):
         return clip(found[0], 300)
     # A command can bring a crash about, as by setting `type` in package.json.
-    if code == 1 and hook.guard and _CRASH.search(finished.stderr):
+    if code == 1 and hook.guard and re.search(_CRASH, finished.stderr):
         return f"it crashed: {finished.stderr.strip()[-300:]}"
     return None

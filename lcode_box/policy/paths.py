@@ -1,6 +1,6 @@
 """Gitignore patterns over workspace-relative paths, for rules and hook filters alike.
 
-pathspec translates each pattern. The translations are joined into one expression, so a path that
+pathspec translates each pattern but the plainest. The translations are joined into one expression, so a path that
 matches nothing costs one call of the regex engine. A repository chooses both its rules and its file
 names, so no expression may backtrack over more than one wildcard.
 """
@@ -12,6 +12,7 @@ from functools import cached_property, lru_cache
 _AT_ANY_DEPTH = "^(?:.+/)?"
 _ANY_FOLDERS = "(?:/.+)?"
 _ANY_TEXT = "[^/]*"
+_PLAIN = re.compile(r"((?:\*\*)?/)?(?(1)(\.?\w[\w.-]*/)*)\*?[.-]?\w([\w.-]|\*(?!\*))*", re.ASCII)
 _MOST_STARS = 4
 PATH_MAX = 4096
 
@@ -87,6 +88,14 @@ def check_pattern(pattern: str) -> None:
 
 @lru_cache(maxsize=4096)
 def _translate(pattern: str) -> str:
+    """The built-in patterns are all plain, so a start without path rules is spared the import of pathspec."""
+    if not (plain := _PLAIN.fullmatch(pattern)):
+        return _first_fit_of_folders(_by_pathspec(pattern))
+    escaped = re.escape(pattern.removeprefix(plain[1] or "")).replace(r"\*", _ANY_TEXT)
+    return _first_fit_of_folders(rf"{'^' if plain[1] == '/' else _AT_ANY_DEPTH}{escaped}(?:/|\Z)")
+
+
+def _by_pathspec(pattern: str) -> str:
     from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
 
     if re.search(r"(?<!\\)\[[^\]]*(\[|--|&&|~~|\|\|)", pattern):
@@ -101,8 +110,7 @@ def _translate(pattern: str) -> str:
         raise ValueError(r"it is no gitignore pattern. Close each '[', or write '\[' and '\\' for a name")
     # `$` would also match before a newline that ends a file's name.
     regex = re.sub(r"\|\$\)\Z", r"|\\Z)", re.sub(r"\(\?P<\w+>/\)", "/", regex))
-    regex = re.sub(r"\\.|(\[\^(?!/\]))", lambda found: "(?!/)[^" if found[1] else found[0], regex)
-    return _first_fit_of_folders(regex)
+    return re.sub(r"\\.|(\[\^(?!/\]))", lambda found: "(?!/)[^" if found[1] else found[0], regex)
 
 
 def _first_fit_of_folders(regex: str) -> str:

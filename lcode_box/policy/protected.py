@@ -32,7 +32,9 @@ PROTECTED = tuple((_AGENTS + _EDITORS + _SHELLS + _GIT).split())
 _SSH_KEYS = ("id_rsa", "id_dsa", "id_ecdsa", "id_ed25519", "id_ecdsa_sk", "id_ed25519_sk")
 SECRETS = (
     ".env",
-    ".env[._-]*",
+    ".env.*",
+    ".env_*",
+    ".env-*",
     "*.env",
     *_SSH_KEYS,
     "*.p12",
@@ -68,7 +70,7 @@ _TEMPLATE = re.compile(
 )
 _COPY = re.compile(r"(?i)^#|(~|#|\.(bak|old|orig|backup|save))$")
 """How editors and people name a copy of a file."""
-_HINT = re.compile("|".join({re.escape(re.split(r"[*\[]", name.lstrip("*"))[0]) for name in SECRETS + MAYBE_KEYS}))
+_HINT = re.compile("|".join({re.escape(name.lstrip("*").partition("*")[0]) for name in SECRETS + MAYBE_KEYS}))
 _GIT_FOLDER = re.compile(r"(?i)(?:\A|/)\.git(?:/|\Z)")
 
 

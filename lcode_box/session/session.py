@@ -75,6 +75,15 @@ class Session:
         self.audit = audit = audit or stack.enter_context(closing(Audit(project.folder, stored.id)))
         audit.record("session", event="start", workspace=tree.root, mode=project.mode, isolated=stored.isolated)
         stack.callback(self._record_end)
+        # One core stays free for the model, where the machine has enough.
+        limits = Limits(config.memory, config.cpus or max(2, (os.cpu_count() or 1) - 1), config.processes)
+        devcontainer = None if project.options.image else project.settings.devcontainer
+        recipe = devcontainer and devcontainer.recipe
+        own_image = partial(self._project_image, recipe) if recipe else None
+        self.box_settings = settings = BoxSettings(
+            stored.id, engine, project.image, limits, policy.watched_programs, own_image
+        )
+        self._starter = Starter(settings, tree, scratch, self.user.progress)
         if fresh_copy := stored.isolated and not self._resumed:
             self._make_copy()
         listing = stack.enter_context(closing(Listing(policy, tree, writable=config.writable)))
@@ -89,15 +98,6 @@ class Session:
         self.permissions = permissions = Permissions(
             policy, project.mode, front, audit, self.deadlines, partial(save_rule, project.workspace)
         )
-        # One core stays free for the model, where the machine has enough.
-        limits = Limits(config.memory, config.cpus or max(2, (os.cpu_count() or 1) - 1), config.processes)
-        devcontainer = None if project.options.image else project.settings.devcontainer
-        recipe = devcontainer and devcontainer.recipe
-        own_image = partial(self._project_image, recipe) if recipe else None
-        self.box_settings = settings = BoxSettings(
-            stored.id, engine, project.image, limits, policy.watched_programs, own_image
-        )
-        self._starter = Starter(settings, tree, scratch, self.user.progress)
         self.box = Box(
             self._starter, scratch, journal, bridge, audit, lambda: permissions.mode != Mode.PLAN, self.user.notice
         )

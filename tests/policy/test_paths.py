@@ -1,7 +1,9 @@
 import posixpath
+import random
 import re
 
 import pytest
+from pathspec import GitIgnoreSpec
 
 from lcode_box.policy.paths import PathSet, literal
 from lcode_box.policy.protected import is_secret_name, may_be_key
@@ -28,6 +30,25 @@ def test_patterns_match_as_in_gitignore(pattern, matched, unmatched):
         for text in texts.split(" "):
             assert paths.match(text.rstrip("/"), text.endswith("/")) == expected, text
             assert bool(re.search(paths.regex, text)) == bool(expected), text
+
+
+def test_random_names_and_stars_match_as_they_do_in_pathspec():
+    pick, outcomes = random.Random(9), set()
+
+    def name(pieces):
+        return pick.choice(["", ".", "-"]) + pick.choice("ab") + "".join(pick.choices(pieces, k=pick.randrange(3)))
+
+    for _ in range(1000):
+        names = [pick.choice(["", "", "*"]) + name(["a", ".", "*b", "_"]) + pick.choice(["", "*"]) for _ in "ab"]
+        pattern = pick.choice(["", "/", "**/"]) + "/".join(names[: pick.choice([1, 1, 2])])
+        ours, theirs = PathSet([pattern]), GitIgnoreSpec.from_lines([pattern])
+        for _ in range(10):
+            path = "/".join(
+                pick.choice([name("ab._"), *names]).replace("*", name("ab")) for _ in range(pick.randint(1, 3))
+            )
+            assert ours.covers(path) == theirs.match_file(path), (pattern, path)
+            outcomes.add(ours.covers(path))
+    assert outcomes == {True, False}
 
 
 def test_an_empty_set_matches_nothing():

@@ -146,6 +146,7 @@ def test_the_shell_parser_and_pathspec_load_only_when_needed():
 import sys
 from lcode_box.policy.judge import Policy
 assert Policy([], "/project").watched_programs == frozenset()
+assert Policy([], "/project", ["/.git/hooks/pre-commit"]).protected.covers(".envrc")
 assert not {"pathspec", "pydantic", "lcode_box.policy.shell.grammar"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -60,15 +60,13 @@ _SED_CLOSED = r"\[\^?+\]?+(?:\[:\w+:\]|\\[a-z]|(?!{0})[^][\\\n])*+\]"
 # Seds disagree about a delimiter between brackets, so such a script does not count as reading.
 _SED_REGEX = rf"(?:\\.|{_SED_CLOSED}|(?!{{0}})[^[\\\n])*+"
 _SED_ADDRESS = rf"(?:[0-9]++(?:~[0-9]++)?|\$|\+[0-9]++|/{_SED_REGEX.format('/')}/I?)"
-_SED_SCRIPT = re.compile(
-    rf"""(?: [\s;}}]*+ (?:{_SED_ADDRESS}(?:,{_SED_ADDRESS})?)? [ !]*+
+_SED_SCRIPT = rf"""(?x)
+    (?: [\s;}}]*+ (?:{_SED_ADDRESS}(?:,{_SED_ADDRESS})?)? [ !]*+
         (?: \{{ | (?: [pPdDqQnNgGhHxl=]
                     | s(?P<d>[/|,@:%]|\#) {_SED_REGEX.format("(?P=d)")} (?P=d)
                         (?:\\.|(?!(?P=d))[^\\\n])*+ (?P=d) [gpiI0-9]*+
                   ) [ ]*+ (?=[;}}\n]|\Z) )
-    )*+ [\s;}}]*+""",
-    re.VERBOSE,
-)
+    )*+ [\s;}}]*+"""
 _AWK_ACTS = re.compile(r"system|getline|extension|@|\\\n|\|")
 
 
@@ -133,7 +131,7 @@ def _git(arguments: Words) -> bool:
 def _sed(arguments: Words) -> bool:
     found = split(arguments, VALUED["sed"])
     scripts = found.values("-e", "--expression") or found.operands[:1]
-    return found.only(_SED_FLAGS) and all(s.known and _SED_SCRIPT.fullmatch(s.text) for s in scripts)
+    return found.only(_SED_FLAGS) and all(s.known and re.fullmatch(_SED_SCRIPT, s.text) for s in scripts)
 
 
 def _awk(arguments: Words) -> bool:

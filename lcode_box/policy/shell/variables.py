@@ -4,8 +4,8 @@ import re
 
 from lcode_box.policy.shell.words import Word
 
-_HARMLESS = re.compile(
-    r"""(?: CI | DEBUG | VERBOSE | QUIET | LOG_?LEVEL | PORT | SEED | TZ | LANG | LANGUAGE | LC_[A-Z]+
+_HARMLESS = r"""(?x)
+    (?: CI | DEBUG | VERBOSE | QUIET | LOG_?LEVEL | PORT | SEED | TZ | LANG | LANGUAGE | LC_[A-Z]+
         | TERM | COLUMNS | LINES | NO_COLOR | FORCE_COLOR | CLICOLOR(?:_FORCE)? | PY_COLORS
         | PYTHON(?: UNBUFFERED | DONTWRITEBYTECODE | HASHSEED | UTF8 | FAULTHANDLER | ASYNCIODEBUG )
         | (?: NODE | RAILS | RACK | APP | FLASK | MIX )_ENV | NODE_NO_WARNINGS | DEBIAN_FRONTEND
@@ -13,14 +13,12 @@ _HARMLESS = re.compile(
         | GO(?: OS | ARCH | MAXPROCS ) | CGO_ENABLED | (?: OMP | MKL | OPENBLAS )_NUM_THREADS
         | CUDA_VISIBLE_DEVICES | SOURCE_DATE_EPOCH | GIT_TERMINAL_PROMPT
     ) = [^/]*
-    | TZ = [A-Za-z_/]+ | (?:GIT_)?PAGER = (?:cat)? | PYTHONIOENCODING = (?i: utf-?8 )""",
-    re.VERBOSE,
-)
+    | TZ = [A-Za-z_/]+ | (?:GIT_)?PAGER = (?:cat)? | PYTHONIOENCODING = (?i: utf-?8 )"""
 # No program reads a lower-case name that is not exported, and of those the box exports only proxies.
 _SCRIPT_VARIABLE = re.compile(r"(?!npm_|\w*_proxy\+?=)[a-z_][a-z0-9_]*\+?=")
 
 
 def is_harmless(assignment: Word, exported: bool) -> bool:
-    if _HARMLESS.fullmatch(assignment.text):
+    if re.fullmatch(_HARMLESS, assignment.text):
         return True
     return not exported and _SCRIPT_VARIABLE.match(assignment.text) is not None

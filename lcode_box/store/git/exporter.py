@@ -8,11 +8,11 @@ from msgspec.structs import replace
 
 from lcode_box.store.git.config import private_config, settings
 from lcode_box.store.git.folder import Folder, Unsound
+from lcode_box.store.git.giving import give_index, has_index
 from lcode_box.store.git.history import History
 from lcode_box.store.git.mending import Mender
 from lcode_box.store.git.pair import Ledger, Pair
 from lcode_box.store.git.refs import KEPT, MERGING, OID, PACKED_HEADER, PER_WORKTREE, STASH, Snapshot, stash_log
-from lcode_box.store.git.staging import give_index, has_index
 from lcode_box.store.repository import user_excludes
 
 

@@ -20,7 +20,7 @@ _ZERO = "0" * 40
 MAX_PACKED = 64 << 20
 _VALUE = re.compile(r"([0-9a-fA-F]{40})(?:\s.*)?|ref:\s*(refs/[^\0- ]+)\s*", re.ASCII | re.DOTALL)
 _PACKED = re.compile(r"^([0-9a-fA-F]{40}) (refs/[^\0- ]+)$", re.M)
-_LOGGED = re.compile(r"^[0-9a-f]{40} ([0-9a-f]{40}) ([^\0-\37<>]*<[^\0-\37<>]*> \d+ [+-]\d{4})\t?(.*)$", re.M)
+_LOGGED = r"(?m)^[0-9a-f]{40} ([0-9a-f]{40}) ([^\0-\37<>]*<[^\0-\37<>]*> \d+ [+-]\d{4})\t?(.*)$"
 
 
 class Snapshot(Struct):
@@ -136,7 +136,7 @@ class Refs:
         return False
 
     def _stashes(self, top: str | None) -> dict[str, str]:
-        lines = _LOGGED.findall(self._common.text(f"logs/{STASH}", 16 << 20)) if top is not None else []
+        lines = re.findall(_LOGGED, self._common.text(f"logs/{STASH}", 16 << 20)) if top is not None else []
         stashes = {oid: who + "\t" + re.sub(r"[\0-\37\177]", " ", message) for oid, who, message in lines}
         if top and OID.fullmatch(top):
             stashes.setdefault(top, f"{signed()}\tstash")

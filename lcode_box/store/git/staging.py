@@ -1,7 +1,5 @@
-"""Carries what is staged, path by path, so that each side's changes survive the other's."""
+"""Takes what the box has staged to the host, path by path, so that each side's changes survive the other's."""
 
-import hashlib
-import os
 import shlex
 import time
 from collections.abc import Callable, Collection
@@ -9,6 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 from lcode_box.store.git.folder import Unsound
+from lcode_box.store.git.giving import index_digest
 from lcode_box.store.git.history import MOST_PATHS, History
 from lcode_box.store.git.index import (
     ASSUMED,
@@ -19,11 +18,9 @@ from lcode_box.store.git.index import (
     Staged,
     Stages,
     entry_count,
-    has_extension,
     meaning,
     plain,
     read_index,
-    stat_data,
 )
 from lcode_box.store.git.intake import SUBMODULE, Intake, check_path
 from lcode_box.store.git.making import Edits, Maker
@@ -33,47 +30,6 @@ from lcode_box.store.git.review import Review
 
 _Changes = dict[str, tuple[list[Stages], Stages]]
 """By path: what the host may have there for the change to apply, and what it then gets."""
-
-
-def has_index(pair: Pair, ledger: Ledger, hidden: list[str]) -> bool:
-    """Whether the box's index stands for the host's."""
-    return _digest(read_index(pair.own)[0], hidden) == ledger.index
-
-
-def give_index(pair: Pair, ledger: Ledger, hidden: list[str]) -> None:
-    """The box sees hidden files as empty, so its git is told not to look at them."""
-    data, modified = read_index(pair.own)
-    digest = _digest(data, hidden)
-    if digest == ledger.index or ledger.index_waits:
-        return
-    spelled_out = data[4:8] != b"\0\0\0\4"
-    may_hide = any(not spelled_out or os.fsencode(path) in data for path in hidden)
-    in_a_copy = pair.tree.path != pair.host_tree.path
-    may_filter = in_a_copy and (not spelled_out or b".gitattributes" in data or pair.common.stat("info/attributes"))
-    if data and (may_hide or may_filter or has_extension(data, b"UNTR", b"FSMN", b"link", b"sdir")):
-        index = Index(data)
-        if may_filter:
-            _vouch_for_copies(pair, index)
-        for path in index.within(hidden):
-            stages = index.get(path)
-            index.set(path, {stage: each._replace(flags=each.flags | SKIPPED) for stage, each in stages.items()})
-        data = index.render()
-    pair.private.remove("index")
-    if data:
-        # Git trusts the stat data of files that are older than the index, so the copy must not be newer.
-        pair.private.write("index", data, modified)
-    pair.books.write("index", data)
-    ledger.index = digest
-
-
-def _vouch_for_copies(pair: Pair, index: Index) -> None:
-    """What the host's git knows as unchanged is so in the copy too. To compare it, the box would need its filter."""
-    for path in index.paths():
-        staged = index.get(path).get(0)
-        if staged and (own := pair.host_tree.stat(path)) and staged.describes(own):
-            copy = pair.tree.stat(path)
-            if copy and (copy.st_mtime_ns, copy.st_size) == (own.st_mtime_ns, own.st_size):
-                index.set(path, {0: staged._replace(stat=stat_data(copy))})
 
 
 class Staging:
@@ -220,7 +176,7 @@ class Staging:
             with own.locked("index"):
                 data, modified = read_index(own)
                 index, modified = Index(data), modified or time.time_ns()
-                in_step = _digest(data, hidden) == self._ledger.index
+                in_step = index_digest(data, hidden) == self._ledger.index
                 added, old = [], {}
                 for path, (expected, new) in changes.items():
                     current = index.get(path)
@@ -248,7 +204,7 @@ class Staging:
             ] * (not self._ledger.index_waits)
             return False
         self.replaced |= {path: [_saved(stages), _saved(index.get(path))] for path, stages in old.items()}
-        self._ledger.index = _digest(data, hidden) if in_step else ""
+        self._ledger.index = index_digest(data, hidden) if in_step else ""
         return True
 
     def _vetted(self, path: str, staged: Staged, current: Stages, modified: int) -> Staged:
@@ -274,9 +230,3 @@ def _saved(stages: Stages) -> list[list[Any]]:
 
 def _loaded(rows: list[list[Any]]) -> Stages:
     return {stage: Staged((mode, oid), flags) for stage, mode, oid, flags in rows}
-
-
-def _digest(index: bytes, hidden: list[str]) -> str:
-    digest = hashlib.sha1(index)
-    digest.update(repr(hidden).encode())
-    return digest.hexdigest()
