@@ -11,6 +11,7 @@ import signal
 import socket
 import sys
 import threading
+import warnings
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -64,6 +65,9 @@ def _fork(streams: list[int]) -> int:
         os.setpgid(0, 0)
         for target, fd in enumerate(streams):
             os.dup2(fd, target)
+        # The engine speaks UTF-8. Without its guesser of encodings, requests only warns, and loads a tenth faster.
+        warnings.simplefilter("ignore")
+        sys.modules["charset_normalizer"] = None  # type: ignore[assignment]
         __import__(_SERVER, fromlist=["serve"]).serve()
     finally:
         os._exit(1)
