@@ -70,18 +70,16 @@ class _Ahead:
 
     def discard(self, patience: float | None = None) -> bool:
         """Tells whether it had left a placeholder. If the engine outlasts the `patience`, it ends by itself later."""
-        left = False
         request, self.request = self.request, None
         if request:
             with suppress(LcodeBoxError):
                 container, [stream] = request.answer(patience)
                 os.close(stream)
                 ask("remove", container)
-            left = remove_placeholders(self._targets, Writer(self.tree.location, self.tree.state))
         scratch, self.scratch = self.scratch, None
         if scratch:
-            scratch.close()
-        return left
+            scratch.close()  # First, since a start that is still due fails without these folders.
+        return bool(request) and remove_placeholders(self._targets, Writer(self.tree.location, self.tree.state))
 
     def _moved(self, source: str) -> str:
         return source.replace(self._last.launch.session, self.stored.id)

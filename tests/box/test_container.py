@@ -1,5 +1,6 @@
 """The box as the engine and a command see it."""
 
+import hashlib
 import json
 import os
 import signal
@@ -9,6 +10,7 @@ import threading
 
 import pytest
 
+from lcode_box.box.engine import engine_address
 from tests.faults.moments import before
 from tests.product import eventually
 from tests.scripted import call, raw
@@ -179,6 +181,24 @@ def test_a_mistyped_context_is_not_taken_for_the_default_one(project):
     project.env.pop("DOCKER_HOST", None)
     project.env["DOCKER_CONTEXT"] = "defualt"
     assert "no Docker context 'defualt'" in project.exec("true").stderr
+
+
+def test_a_session_stays_with_its_engine_when_the_context_is_switched(project):
+    def switch(_):
+        (project.home / "config.json").write_text('{"currentContext": "elsewhere"}')
+        project.write(".env", "A=1")  # The box has to be replaced.
+        return call("bash", command="wc -c <.env")
+
+    for name, address in (("first", engine_address()), ("elsewhere", f"unix://{project.home}/absent")):
+        meta = project.home / "contexts/meta" / hashlib.sha256(name.encode()).hexdigest() / "meta.json"
+        meta.parent.mkdir(parents=True)
+        meta.write_text(json.dumps({"Name": name, "Metadata": {}, "Endpoints": {"docker": {"Host": address}}}))
+    (project.home / "config.json").write_text('{"currentContext": "first"}')
+    project.env = {name: value for name, value in project.env.items() if not name.startswith("DOCKER_")}
+    project.env["DOCKER_CONFIG"] = str(project.home)
+    assert project.run(call("bash", command="echo one"), switch).results == ["one", "0"]
+    assert len({record["container"] for record in project.audit("tool")}) == 2
+    assert "absent" in project.exec("true").stderr
 
 
 def test_the_host_starts_no_program_whatever_the_repository_names(project, tmp_path):
