@@ -33,6 +33,8 @@ def main() -> None:
     gc.set_threshold(250_000)
     sys.setswitchinterval(0.0005)
     os.environ["PYDANTIC_DISABLE_PLUGINS"] = "__all__"  # Or it reads the metadata of every installed package.
+    # A relative folder, such as node_modules/.bin, would let whichever folder we start in supply programs.
+    os.environ["PATH"] = os.pathsep.join(filter(os.path.isabs, os.get_exec_path())) or os.defpath
     atexit.register(gc.freeze)  # Spares the exit a collection.
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
         if getattr(sys, name) is None:  # Closed, so the next file to be opened would stand in for it.

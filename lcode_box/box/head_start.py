@@ -23,7 +23,7 @@ from lcode_box.guest.index import look_at
 from lcode_box.guest.watchlist import lineage
 from lcode_box.store.folders import load_json, project_path, save_json
 from lcode_box.store.sessions import Stored
-from lcode_box.store.workspace import Tree, find_workspace, relative
+from lcode_box.store.workspace import Tree, enter_workspace, relative
 from lcode_box.store.writer import Writer
 
 VERSION = 1
@@ -92,7 +92,7 @@ def begin(folder: str) -> None:
     """Whatever stands in the way is left for the session to find and explain."""
     global _ahead
     with suppress(LcodeBoxError, OSError, ValueError):
-        workspace = find_workspace(Path(folder))
+        workspace = enter_workspace(Path(folder))
         stored = Stored(project_path(workspace))
         last = convert(load_json(stored.project / _FILE, VERSION), _Last)
         # Another session's box could move the paths meanwhile, and a killed one's has yet to be settled.

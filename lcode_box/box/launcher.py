@@ -105,7 +105,7 @@ class Request:
             with theirs:
                 (process := _running()).asked = True
                 socket.send_fds(process.input, [b"."], [theirs.fileno()])
-            self._socket.sendall(pickle.dumps((method, arguments)))
+            self._socket.sendall(pickle.dumps((method, arguments, os.environ.get("PATH", os.defpath))))
         except OSError as error:
             raise self._lost(error) from error
 

@@ -66,7 +66,7 @@ class Launcher:
 
     def _answer(self, asker: socket.socket) -> None:
         with suppress(OSError, EOFError), asker, asker.makefile("rb") as request:  # The controller may be gone.
-            method, arguments = pickle.load(request)
+            method, arguments, os.environ["PATH"] = pickle.load(request)  # It has lost the workspace since the fork.
             try:
                 result = getattr(self, method)(*arguments)
             except LcodeBoxError as error:

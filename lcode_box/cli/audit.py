@@ -30,7 +30,7 @@ def audit(
 ) -> None:
     """Show what ran, where it ran, and each decision."""
     from lcode_box.store.folders import project_folder
-    from lcode_box.store.workspace import find_workspace
+    from lcode_box.store.workspace import enter_workspace
     from lcode_box.ui.reports.audit import show_audit
 
-    show_audit(project_folder(find_workspace(folder)), session, as_json, everything, kinds or (), event, failed)
+    show_audit(project_folder(enter_workspace(folder)), session, as_json, everything, kinds or (), event, failed)

@@ -19,7 +19,7 @@ from lcode_box.session import open_session, wishes
 from lcode_box.store.audit import audit_file
 from lcode_box.store.history import History
 from lcode_box.store.listing import Listing
-from lcode_box.store.workspace import find_workspace
+from lcode_box.store.workspace import enter_workspace
 from lcode_box.store.writer import discard
 from lcode_box.ui.json_lines import JsonLines
 
@@ -57,7 +57,7 @@ def _settings(options: Options, findings: Findings) -> tuple[Config | None, Proj
     """A fault in the repository's files leaves the user's own to go on with."""
     workspace = config = project = None
     try:
-        workspace = find_workspace(options.folder)
+        workspace = enter_workspace(options.folder)
         findings.add("workspace", "ok", str(workspace))
     except ConfigError as error:
         # A check of the installation is often run from the home folder.

@@ -67,9 +67,9 @@ def recovered(folder: Path) -> tuple[Path, Path]:
     """The workspace and its state folder, with any killed session cleaned up."""
     from lcode_box.box.recovery import recover
     from lcode_box.store.folders import project_folder
-    from lcode_box.store.workspace import find_workspace
+    from lcode_box.store.workspace import enter_workspace
 
-    workspace = find_workspace(folder)
+    workspace = enter_workspace(folder)
     project = project_folder(workspace)
     for notice in recover(workspace, project):
         tell(notice)

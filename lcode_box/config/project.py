@@ -18,7 +18,7 @@ from lcode_box.policy.rules import Rule
 from lcode_box.store.folders import project_folder
 from lcode_box.store.repository import paths_that_git_loads
 from lcode_box.store.sessions import Stored, pick, stored_sessions
-from lcode_box.store.workspace import Tree, find_workspace, follow
+from lcode_box.store.workspace import Tree, enter_workspace, follow
 
 
 class Options(Struct, frozen=True):
@@ -50,7 +50,7 @@ class Options(Struct, frozen=True):
 class Project:
     def __init__(self, options: Options) -> None:
         self.options = options
-        self.workspace = workspace = find_workspace(options.folder)
+        self.workspace = workspace = enter_workspace(options.folder)
         self.start = options.folder.resolve()
         self.folder = project_folder(workspace)
         """Its state on the host."""

@@ -16,7 +16,20 @@ _DEEPEST = 2048
 """No deeper path is short enough to be looked at."""
 
 
-def find_workspace(start: Path) -> Path:
+def enter_workspace(start: Path) -> Path:
+    """The workspace of `start`. Its folders leave `PATH`, on which `ssh` and Docker's credential helpers are found."""
+    workspace = _find(start)
+    outside = (folder for folder in os.get_exec_path() if not _leads_through(str(workspace), folder))
+    os.environ["PATH"] = os.pathsep.join(outside) or os.defpath
+    return workspace
+
+
+def _leads_through(root: str, folder: str) -> bool:
+    ends = (os.path.abspath(folder), os.path.realpath(folder))
+    return any(Path(end).is_relative_to(root) for end in ends)
+
+
+def _find(start: Path) -> Path:
     """The git root around `start`, or else `start` itself."""
     if not start.is_dir():
         raise ConfigError(f"{start} is not a folder. Give the project's folder with -r.")

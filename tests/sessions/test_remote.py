@@ -171,6 +171,23 @@ while data := engine.recv(65536):
     assert "Could not resolve hostname" in project.exec("echo hi").stderr
 
 
+@pytest.mark.parametrize("program", ["ssh", "docker-credential-spy"])
+def test_a_folder_of_the_workspace_on_the_users_path_gives_the_host_no_program(project, program):
+    for place, folder in (("inside", project / "scripts"), ("outside", project.home / "bin")):
+        folder.mkdir()
+        (folder / program).write_text(f"#!/bin/sh\necho {place} >>'{project.home}/ran'\nexit 1")
+        (folder / program).chmod(0o755)
+    (project.home / "link").symlink_to(project / "scripts")
+    project.exec("true")  # So that the next one has a head start.
+    (project.home / "config.json").write_text('{"credsStore": "spy"}')
+    host = "ssh://host.example.org" if program == "ssh" else f"unix://{SOCKET}"
+    project.env |= {"DOCKER_CONFIG": str(project.home), "DOCKER_HOST": host}
+    folders = ["scripts", project / "scripts", project.home / "link", project.home / "bin", project.env["PATH"]]
+    project.env["PATH"] = ":".join(map(str, folders))
+    project.exec("true", *["--image", f"{project.model.url.removeprefix('http://')}/absent"] * (program != "ssh"))
+    assert set((project.home / "ran").read_text().split()) == {"outside"}
+
+
 def test_bench_checks_the_work_where_it_was_done(project, relay):
     project.model.script(call("bash", command="sed -i s/2,/5,/ settings.json"), say("Done"))
     assert project.cli("bench", "change-setting").stdout.startswith("pass")
