@@ -310,7 +310,8 @@ class Box:
                 await self._starter.mirror.fetch(container.channel)
         if container.channel.closed.done():
             await container.remove()  # Nothing may be running when the journal looks.
-            self._report(list(adopt_handover(self._scratch.folder, self._listing.writer)), "the end of a lost box")
+            taken = adopt_handover(self._scratch.handover, container.token, self._listing.writer)
+            self._report(list(taken), "the end of a lost box")
 
     def _settle(self, cause: str) -> None:
         self._unsettled = True

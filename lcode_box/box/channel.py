@@ -57,7 +57,7 @@ class Channel(asyncio.Protocol):
         self._handlers[event] = (shape, handler)
 
     async def move_to(self, connection: socket.socket) -> None:
-        """From now on, the attach stream only brings the worker's last words and its end."""
+        """Messages go over the connection from now on. The attach stream stays, for the worker's last words and end."""
         transport, _ = await asyncio.get_running_loop().create_connection(lambda: _Direct(self), sock=connection)
         for each in (self._transport, transport):
             self.closed.add_done_callback(partial(_abort, each))

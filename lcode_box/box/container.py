@@ -39,6 +39,8 @@ class Container:
         self.place = place
         self.stopping = ""
         """Why it was told to stop, once it was."""
+        self.token = ""
+        """Marks what its worker leaves in the handover folder."""
         channel.on("stopped", Done, lambda *_: channel.close(self.stopping or "The box stopped unasked."))
 
     @classmethod

@@ -32,9 +32,9 @@ def settle_last_call(workspace: Path, session: Stored, in_call: bool) -> Iterato
     saved, tree = load_json(session.live / "sweep.json", VERSION), session.tree(workspace)
     known, links = set(saved["known"]), saved["links"]
     watchlist, writer = Watchlist(**saved["watchlist"]), Writer(tree.location, tree.state)
-    taken = list(adopt_handover(session.live, writer))
+    taken = list(adopt_handover(session.handover, saved["token"], writer))
     try:  # What changed after the worker's last act is the user's.
-        end = os.lstat(session.live / "handover" / f"{SWEPT}-{saved['token']}").st_ctime_ns
+        end = os.lstat(session.handover / f"{SWEPT}-{saved['token']}").st_ctime_ns
     except OSError:
         end = None
         taken += [writer.take(path, TAKEN_BACK) for path in watchlist.sweep(known, links)]

@@ -37,9 +37,9 @@ def recover(workspace: Path, project: Path) -> list[str]:
     return notices
 
 
-def adopt_handover(live: Path, writer: Writer) -> Iterator[Kept]:
+def adopt_handover(handover: Path, token: str, writer: Writer) -> Iterator[Kept]:
     """Keep what a worker took back by itself, after it had lost its controller."""
-    for origin in (live / "handover").glob("*" + ORIGIN):
+    for origin in handover.glob(f"{token}-*{ORIGIN}"):
         with suppress(OSError, StoreError):  # The worker may have been stopped before it moved anything.
             path = os.fsdecode(read_bytes(str(origin), 1 << 16, flags=os.O_NOFOLLOW))
             yield writer.adopt(origin.parent, origin.stem, path, TAKEN_BACK)

@@ -26,7 +26,8 @@ Bind = tuple[str, str, bool]
 class Scratch:
     def __init__(self, session: Stored, tree: Tree) -> None:
         self.folder = folder = session.live
-        self.probe = folder / "handover/probe"
+        self.handover = session.handover
+        self.probe = session.handover / "probe"
         self._tree = tree
         self._project = session.project
         with storing(folder):
@@ -39,8 +40,8 @@ class Scratch:
                 os.link(draft, folder / "lock")  # Seen only once it is held.
             except FileExistsError:
                 raise StoreError(f"Session {session.id} is still running. Leave it before you resume it.") from None
-            for name in ("home", "tmp", "handover", "empty_folder"):
-                (folder / name).mkdir(exist_ok=True)
+            for each in (folder / "home", folder / "tmp", folder / "empty_folder", self.handover):
+                each.mkdir(exist_ok=True)
             (folder / "empty_file").touch()
             (folder / "hosts").write_text("127.0.0.1 localhost box\n::1 localhost\n")
             user = f"box:x:{os.getuid()}:{os.getgid()}::{HOME}:/bin/bash\n"
@@ -60,14 +61,14 @@ class Scratch:
     def prepare_probe(self) -> int:
         """Returns the time of the workspace's last change, which the box must see too."""
         with storing(self.probe):
-            self.probe.parent.chmod(0o700)
+            self.handover.chmod(0o700)
             discard(self.probe)
             return int(os.stat(self._tree.location).st_mtime)
 
     def surroundings(self, binds: list[Bind]) -> tuple[list[Bind], dict[str, str]]:
         """The bind mounts and the memory mounts that a box has besides those of the workspace."""
         folder = self.folder
-        own = [(str(folder / name), to, True) for name, to in (("home", HOME), ("tmp", "/tmp"), ("handover", HANDOVER))]
+        own = [(f"{folder}/home", HOME, True), (f"{folder}/tmp", "/tmp", True), (str(self.handover), HANDOVER, True)]
         own += [(str(folder / name), f"/etc/{name}", False) for name in ("hosts", "passwd")]
         tmpfs = {"/run/lcode": "exec,mode=1777,size=64m"}
         targets = {target for _, target, _ in binds}

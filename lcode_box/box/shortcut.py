@@ -12,6 +12,7 @@ from contextlib import ExitStack, asynccontextmanager, suppress
 from pathlib import Path
 
 from lcode_box.box.channel import Channel
+from lcode_box.errors import EngineError
 
 
 @asynccontextmanager
@@ -21,11 +22,18 @@ async def offering_shortcut(handover: Path, channel: Channel) -> AsyncIterator[s
     with ExitStack() as stack:
         listener = stack.enter_context(socket.socket(socket.AF_UNIX))
         listener.setblocking(False)
+        listening = False
         with suppress(OSError):
             stack.callback(os.close, folder := os.open(handover, os.O_RDONLY))
             listener.bind(f"/proc/self/fd/{folder}/{name}")  # The whole path may be too long for an address.
             stack.callback((handover / name).unlink, missing_ok=True)
             listener.listen()
+            listening = True
         yield name
-        with suppress(OSError):
-            await channel.move_to(listener.accept()[0])
+        try:
+            if listening:
+                await channel.move_to(listener.accept()[0])
+        except BlockingIOError:  # The worker could not connect.
+            pass
+        except OSError as error:
+            raise EngineError(f"Cannot take the worker's connection: {error.strerror}. Check `ulimit -n`.") from error

@@ -111,7 +111,8 @@ class Starter:
         os.umask(umask := os.umask(0o077))
         try:
             last_sweep = self._scratch.arm(last_sweep, hidden)
-            async with offering_shortcut(self._scratch.probe.parent, container.channel) as shortcut:
+            container.token = last_sweep["token"]
+            async with offering_shortcut(self._scratch.handover, container.channel) as shortcut:
                 hello = await container.greet(
                     root=tree.root,
                     umask=umask,

@@ -17,7 +17,7 @@ MAX_PIECE = 1 << 20
 MAX_ARGV = 1 << 20
 """Of a program that is judged as it starts, with 8 for each argument's pointer."""
 HANDOVER = "/run/lcode-handover"
-"""The one folder through which the worker speaks to the host when the channel cannot."""
+"""Holds the channel's socket while it is made, and what the worker has for the host once the channel is gone."""
 ORIGIN, SWEPT = ".origin", "swept"
 
 

@@ -14,12 +14,15 @@ if TYPE_CHECKING:
 
 
 def hand_over(token: str, watchlist: dict[str, Any], known: list[str], links: dict[str, str]) -> None:
-    """Move planted paths to where the next start finds them and offers them back."""
+    """Move planted paths to where the next start finds them and offers them back.
+
+    Commands can write in that folder too, so each name holds the token, which only the worker knows.
+    """
     guarded = Watchlist(**watchlist)
     os.chmod(HANDOVER, 0o700)
     complete = True
     for path in guarded.sweep(set(known), links):
-        location, moved = os.path.join(guarded.root, path), f"{HANDOVER}/{os.urandom(8).hex()}"
+        location, moved = os.path.join(guarded.root, path), f"{HANDOVER}/{token}-{os.urandom(8).hex()}"
         try:
             with open(moved + ORIGIN, "xb") as origin:
                 origin.write(os.fsencode(path))
@@ -32,5 +35,5 @@ def hand_over(token: str, watchlist: dict[str, Any], known: list[str], links: di
     for path, target in links.items():
         if not os.path.lexists(os.path.join(guarded.root, path)):
             os.symlink(target, os.path.join(guarded.root, path))
-    if complete:  # Commands can write here too, but only the worker knows the token.
+    if complete:
         os.mkdir(f"{HANDOVER}/{SWEPT}-{token}")

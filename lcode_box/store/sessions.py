@@ -55,6 +55,11 @@ class Stored(Struct):
         return self.project / "live" / self.id
 
     @property
+    def handover(self) -> Path:
+        """Shared with the worker, and so with every command."""
+        return self.live / "handover"
+
+    @property
     def git(self) -> Path:
         return (self.folder if self.isolated else self.live) / "git"
 

@@ -250,3 +250,8 @@ def test_the_channel_takes_its_shortcut_where_it_can_and_no_command_finds_it(pro
     with before(project, "lcode_box.cli:main", f"{tell}; {no_bind * (not reachable)}"):
         done = project.exec("ls /run/lcode-handover; find /proc/self/fd -lname 'socket:*'; head -c 3M /dev/zero")
     assert done.stdout == "moved\n" * reachable + "probe\n" + "\0" * (3 << 20)
+
+
+def test_a_shortcut_that_the_host_cannot_accept_is_explained(project):
+    with before(project, "socket:socket.accept", "raise OSError(24, 'Too many open files')"):
+        assert "Too many open files. Check `ulimit -n`" in project.exec("true").stderr

@@ -226,3 +226,21 @@ def test_an_edit_that_is_interrupted_on_its_way_can_be_undone(project):
     )
     project.cli("undo", "--yes")
     assert file.read_text() == text
+
+
+@pytest.mark.parametrize("end", ["with a job running", "by a kill"])
+def test_a_command_cannot_pass_a_file_off_as_one_that_was_taken_back(project, end):
+    forge = "cd /run/lcode-handover; echo theirs >a; printf .git/hooks/pre-commit >a.origin; cd ~-"
+    command = f"{forge}; python3 -c \"open('.envrc', 'w')\"; echo up; touch /tmp/up; sleep 99"
+    project.commit()
+    if end == "by a kill":
+        process = project.start("exec", "--", command)
+        process.stdout.readline()
+        process.kill()
+        process.wait()
+    else:
+        planted = call("bash", command="until [ -e /tmp/up ]; do sleep 0.01; done")
+        project.run(call("bash", command=command, background=True), planted)
+    kept = project.cli("kept").stdout
+    assert ".envrc" in kept
+    assert "pre-commit" not in kept
