@@ -82,7 +82,7 @@ class CommandRules:
                 yield self._files.judge_edit(path, mode, redirect=True)
             elif verdict := self._files.restriction(path, writes):
                 yield verdict
-        yield Verdict("allow", "the command runs nothing")
+        yield Verdict("allow", "the command runs nothing", harmless=True)
 
     def _matching(self, part: Part, perhaps: bool) -> list[Rule]:
         entries = self._restrictions.for_commands(part.words, perhaps=perhaps)
@@ -107,7 +107,7 @@ class CommandRules:
                 return by_rule(rule, subject)
         risky = [word for word in part.assignments if not is_harmless(word, exported=True)]
         if not risky and only_reads(part.words):
-            return Verdict("allow", f"{subject} only reads")
+            return Verdict("allow", f"{subject} only reads", harmless=True)
         if whole and mode is not Mode.PLAN:
             return by_rule(whole, "this command")
         if risky:

@@ -17,6 +17,8 @@ class Verdict(Struct, frozen=True):
     """An ask that neither a hook nor a mode can skip."""
     suggestions: tuple[str, ...] = ()
     """For an ask: allow rules that together would allow the action. Empty if none can."""
+    harmless: bool = False
+    """An allow for a part that changes nothing. It speaks for the action only if no part does more."""
 
 
 def by_rule(rule: Rule, subject: str) -> Verdict:
@@ -27,7 +29,9 @@ def by_rule(rule: Rule, subject: str) -> Verdict:
 def strictest(verdicts: Iterable[Verdict]) -> Verdict:
     """The verdict on an action from those on its parts, of which there is at least one."""
     verdicts = list(verdicts)
-    worst = max(verdicts, key=lambda v: (v.effect == "deny", v.effect == "ask", v.binding, v.rule is not None))
+    worst = max(
+        verdicts, key=lambda v: (v.effect == "deny", v.effect == "ask", v.binding, bool(v.rule), not v.harmless)
+    )
     if worst.effect != "ask":
         return worst
     needs = [verdict.suggestions for verdict in verdicts if verdict.effect == "ask"]

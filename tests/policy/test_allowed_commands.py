@@ -131,3 +131,15 @@ def test_a_command_beyond_the_limits_is_asked(rules, grow, fine, too_many):
     assert (rules().run(grow(fine)), rules().run(grow(too_many))) == ("allow", "ask")
     assert rules(deny=["bash:make"]).run(grow(too_many), "yolo") == "ask"
     assert rules().run(grow(too_many), "yolo") == "allow"
+
+
+@pytest.mark.parametrize(
+    ("command", "mode", "reason"),
+    [
+        ("ls && rm -r src", "yolo", "yolo mode allows what no rule restricts"),
+        ("echo hi > notes.txt", "auto-edit", "auto-edit mode allows edits"),
+        ("ls 2>/dev/null | wc", "yolo", "'ls' only reads"),
+    ],
+)
+def test_a_line_is_said_only_to_read_if_all_of_it_does(rules, command, mode, reason):
+    assert rules().verdict(f"bash:{command}", mode).reason == reason
