@@ -73,7 +73,7 @@ class Calls:
         return calls
 
     async def perform(self, request: ToolCall, on_output: Callable[[int, bytes], None] | None = None) -> Result:
-        """`on_output` marks a command that the user typed, which is not asked about again."""
+        """`on_output` marks a command that the user typed: it is not asked about, and gets no notes for a model."""
         self._permissions.answers.clear()
         try:
             result = await self._way(request, on_output)
@@ -82,7 +82,7 @@ class Calls:
         except (ToolError, BoxLost) as error:
             result = Result(f"Error: {error}", ok=False)
         added = self.take_context()
-        return replace(result, text="\n\n".join([result.text, *added])) if added else result
+        return replace(result, text="\n\n".join([result.text, *added])) if added and not on_output else result
 
     async def fire(self, occasion: Occasion) -> Outcome:
         """Run the hooks for an occasion, and pass on what they have to say to the user and to the model."""

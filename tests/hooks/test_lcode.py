@@ -68,3 +68,9 @@ def test_the_users_scripts_are_in_the_box_by_any_spelling_and_their_config_is_no
     done = project.exec("find ~/.config -name config.toml")
     assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
     assert (project / "said").read_text().split() == ["lcode-box"] * 5 + ["lcode"]
+
+
+def test_a_refused_command_of_the_user_does_not_repeat_what_a_hook_said(project):
+    project.configure(toml("session_start", "echo greeting", feedback=True))
+    done = project.exec("make", "--deny", "bash:make")
+    assert (done.returncode, done.stderr.count("greeting")) == (1, 1)
