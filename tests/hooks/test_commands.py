@@ -106,3 +106,13 @@ def test_a_record_survives_a_kill_and_is_private(project):
     (record,) = map(json.loads, project.cli("audit", "--json", "--kind", "hook").stdout.splitlines())
     assert (record["finished"], len(record["container"]), file.stat().st_mode & 0o777) == (False, 64, 0o600)
     assert not (project / "made").exists()
+
+
+def test_the_audit_lists_only_sessions_with_a_record_that_matches(project):
+    project.exec("true")
+    for flags in ["--failed"], ["--failed", "--all"]:
+        done = project.cli("audit", *flags)
+        assert (done.stdout, "has no such records" in done.stderr) == ("", True)
+    project.exec("false")
+    done = project.cli("audit", "--failed", "--all")
+    assert (done.stdout.count("Session "), done.stderr) == (1, "")

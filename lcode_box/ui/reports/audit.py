@@ -28,6 +28,7 @@ def show_audit(
     if not sessions:
         return tell("This project has no sessions yet.")
     worked = (each for each in reversed(sessions) if log.has_work(project, each))
+    matched = False
     for each in sessions if everything else [next(worked, sessions[-1])]:
         records = [
             record
@@ -36,11 +37,14 @@ def show_audit(
             and (not event or str(record.get("event")).lower() == event.lower())
             and (not failed or _failed(record))
         ]
+        matched |= bool(records)
         if as_json and records:
             say("\n".join(map(json.dumps, records)).replace("\x7f", "\\u007f"))
-        elif not as_json:
+        elif records:
             say(f"Session {each}")
             table([["UTC", "KIND", "RESULT", "CONTAINER", "WHAT"], *map(_row, records)])
+    if not (matched or as_json):
+        tell(f"{'This project' if everything else f'Session {each}'} has no such records.")
 
 
 def _failed(record: dict[str, Any]) -> bool:
