@@ -33,7 +33,9 @@ class JsonLines:
 
     def show(self, event: Event) -> None:
         if self._streaming:
-            emit({"type": event.type, **asdict(event)})
+            fields = asdict(event)
+            fields.pop("diff", None)  # Only a `detailed` front end gets one.
+            emit({"type": event.type, **fields})
         if isinstance(event, Notification):
             self._notifier.notify(event.text)
         elif isinstance(event, Progress):

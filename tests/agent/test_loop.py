@@ -40,6 +40,7 @@ def test_stream_json_gives_each_event_and_then_the_result(project, model):
     ]
     assert [event["type"] for event in events] == ["tool_call", "tool_result", "thinking", "text", "text", "result"]
     assert (events[0]["arguments"], events[1]["text"]) == ({"command": "echo hi"}, "hi")
+    assert set(events[1]) == {"type", "id", "name", "ok", "refused", "text"}
 
 
 def test_the_first_prompt_is_small_and_each_request_extends_the_last(project, model):
