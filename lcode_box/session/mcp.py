@@ -71,7 +71,7 @@ async def _tools_of(session: "Session", server: McpServer, values: dict[str, str
     try:
         listed = await connection.tools()
     except ToolError as error:
-        session.user.notice(f"{error} Its tools are left out.")
+        session.user.notice(f"{error}\nIts tools are left out.")
         return []
 
     async def send(tool: str, arguments: dict[str, Any], cause: str) -> tuple[str, bool]:

@@ -47,6 +47,7 @@ def test_a_repositorys_server_needs_trust_runs_in_the_box_and_is_under_the_rules
     assert "exit code 7. last words" in died
     assert ("no answer in 3 s" in hung, back) == (True, "back")
     assert "MCP server absent failed" in done.stderr
+    assert "Its tools are left out." in done.stderr.splitlines()
     assert ".mcp.json, line 1: 'args' should be a valid list" in done.stderr
 
 
