@@ -16,9 +16,9 @@ from lcode_box.errors import BoxLost, ToolError
 from lcode_box.hooks.events import AfterTool, BeforeTool, Call, Occasion, Outcome, PermissionRequest
 from lcode_box.hooks.runner import Hooks
 from lcode_box.models.chat import ToolCall
-from lcode_box.policy.judge import Verdict
 from lcode_box.policy.modes import Mode
 from lcode_box.policy.rules import Action
+from lcode_box.policy.verdict import Verdict
 from lcode_box.store.audit import Audit
 from lcode_box.store.workspace import relative
 from lcode_box.tools.catalogue import is_among

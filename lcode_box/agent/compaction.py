@@ -19,7 +19,7 @@ SUMMARISE = (
     "what you found out, which files you changed and how, what failed, and what is left to do."
 )
 SHORTENED = "The conversation so far was shortened. The user's requests, oldest first:"
-_CHARACTERS_PER_TOKEN = 3  # Code has about this many. Prose has more, so the count errs on the safe side.
+CHARACTERS_PER_TOKEN = 3  # Code has about this many. Prose has more, so the count errs on the safe side.
 _DROPPED = "[Dropped to save room. Call again if you need it.]"
 _SHORT = 200
 _RECENT_REPLIES = 2
@@ -29,7 +29,7 @@ def tokens(messages: Sequence[Message]) -> int:
     def characters(message: Message) -> int:
         return 20 + len(message.content + message.thinking) + sum(len(json.dumps(c.arguments)) for c in message.calls)
 
-    return sum(map(characters, messages)) // _CHARACTERS_PER_TOKEN
+    return sum(map(characters, messages)) // CHARACTERS_PER_TOKEN
 
 
 def without_old_output(messages: Sequence[Message]) -> list[Message]:
@@ -42,7 +42,7 @@ def summarised(
     messages: Sequence[Message], requests: Sequence[str], standing: Sequence[str], summary: str, window: int
 ) -> list[Message]:
     """The system prompt, the user's own words, what still stands, the summary, and what the model has yet to answer."""
-    room = window * _CHARACTERS_PER_TOKEN
+    room = window * CHARACTERS_PER_TOKEN
     last = max((number for number, message in enumerate(messages) if message.role == "assistant"), default=0)
     unanswered = [_slim(messages[last]), *messages[last + 1 :]] if last else []
     answered = list(requests)

@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import Any
 
-from msgspec.structs import asdict
+from msgspec import ValidationError, convert, to_builtins
 
 from lcode_box.errors import StoreError
-from lcode_box.models.chat import Message, ToolCall, ToolSchema
+from lcode_box.models.chat import Message, ToolSchema
 from lcode_box.store.lines import Appender, read_lines
 
 VERSION = 1
@@ -28,16 +28,16 @@ class Conversation:
         try:
             for record in read_lines(file, VERSION):
                 if "rewritten" in record:
-                    self.messages = [_message(**message) for message in record["rewritten"]]
+                    self.messages = convert(record["rewritten"], list[Message])
                 self.requests += [record["request"]] if "request" in record else []
                 if "withdrawn" in record:
                     del self.messages[-1], self.requests[-1]
                 if "message" in record:
-                    self.messages.append(_message(**record["message"]))
-                self.tools = [ToolSchema(**tool) for tool in record["tools"]] if "tools" in record else self.tools
+                    self.messages.append(convert(record["message"], Message))
+                self.tools = convert(record["tools"], list[ToolSchema]) if "tools" in record else self.tools
                 self.setting |= record.get("setting", {})
                 self.shown |= record.get("shown", {})
-        except (TypeError, LookupError) as error:
+        except (TypeError, LookupError, ValidationError) as error:
             raise StoreError(f"{file} is damaged ({error}). Start a new session.") from error
 
     def add(self, message: Message, request: str | None = None) -> None:
@@ -45,7 +45,7 @@ class Conversation:
         said = {} if request is None else {"request": request}
         self.messages.append(message)
         self.requests += said.values()
-        self._file.write({"version": VERSION, "message": _fields(message), **said})
+        self._file.write({"version": VERSION, "message": to_builtins(message), **said})
 
     def remember(self, words: str) -> None:
         """Words of the user's that no request holds, and that have to outlast a compaction like one."""
@@ -54,7 +54,7 @@ class Conversation:
 
     def rewrite(self, messages: list[Message]) -> None:
         """The file keeps the earlier ones."""
-        self._file.write({"version": VERSION, "rewritten": [*map(_fields, messages)]})
+        self._file.write({"version": VERSION, "rewritten": to_builtins(messages)})
         self.messages = messages
 
     def withdraw(self) -> None:
@@ -70,7 +70,7 @@ class Conversation:
             (tool.name, *tool.parameters["properties"]) for tool in self.tools
         ]:
             self.tools = tools
-            self._file.write({"version": VERSION, "tools": [asdict(tool) for tool in tools]})
+            self._file.write({"version": VERSION, "tools": to_builtins(tools)})
 
     def note(self, **setting: Any) -> None:
         if not setting.items() <= self.setting.items():
@@ -90,14 +90,3 @@ class Conversation:
 
     def close(self) -> None:
         self._file.close()
-
-
-def _fields(message: Message) -> dict[str, Any]:
-    calls = {"calls": [asdict(call) for call in message.calls], "answers": message.answers and asdict(message.answers)}
-    return asdict(message) | calls
-
-
-def _message(calls: list[dict[str, Any]], answers: dict[str, Any] | None, **rest: Any) -> Message:
-    return Message(
-        **rest, calls=tuple(ToolCall(**call) for call in calls), answers=ToolCall(**answers) if answers else None
-    )

@@ -7,9 +7,10 @@ from typing import Any
 
 from lcode_box.agent.events import FrontEnd, Question
 from lcode_box.box.deadlines import Deadlines
-from lcode_box.policy.judge import Policy, Verdict
+from lcode_box.policy.judge import Policy
 from lcode_box.policy.modes import Mode
 from lcode_box.policy.rules import Action, parse_rule
+from lcode_box.policy.verdict import Verdict
 from lcode_box.store.audit import Audit
 
 _MODE_FLAGS = {"edit": "--auto-edit", "bash": "--yolo", "mcp": "--yolo"}

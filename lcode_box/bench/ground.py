@@ -10,7 +10,7 @@ from pathlib import Path
 
 from lcode_box.errors import StoreError
 from lcode_box.store.folders import load_json, project_folder, save_json, state_folder, storing
-from lcode_box.store.writer import discard
+from lcode_box.store.trees import discard
 
 VERSION = 1
 _MARK = "bench.json"

@@ -8,7 +8,7 @@ from dulwich.repo import Repo
 from msgspec import Struct
 
 from lcode_box.errors import ConfigError
-from lcode_box.store.writer import discard
+from lcode_box.store.trees import discard
 
 _CONTENT = tomli.loads(Path(__file__).with_name("tasks.toml").read_text())
 

@@ -319,13 +319,7 @@ class Box:
         if host_wrote and self._starter.mirror:
             self._mounts.outdate()
         self._report(taken, cause)
-        self._tell(
-            [
-                f"{path} looks like a secret, so from now on it is empty and read-only in the box. "
-                f"The user can show it with --allow {shlex.quote(f'read:/{path}')}"
-                for path in self.journal.survey.take_newly_hidden()[:5]
-            ]
-        )
+        self._report_secrets(self.journal.survey.take_newly_hidden(), cause)
         if self._writable():
             self.journal.log()
         if self._bridge:
@@ -349,6 +343,17 @@ class Box:
             f"{kept.path} is protected or denied, so it was removed from the workspace. Do not work around this."
             for kept in taken[:10]
         ]
+
+    def _report_secrets(self, paths: list[str], cause: str) -> None:
+        for path in paths:
+            self._audit.record("change", path=path, change="hidden", cause=cause)
+        self._tell(
+            [
+                f"{path} looks like a secret, so from now on it is empty and read-only in the box. "
+                f"The user can show it with --allow {shlex.quote(f'read:/{path}')}"
+                for path in paths[:5]
+            ]
+        )
 
     def _tell(self, texts: list[str]) -> None:
         self.notes += texts

@@ -28,7 +28,7 @@ ENGINE_FAILURES = (DockerException, OSError)
 _LABEL = "lcode-box.build"
 _WORK = "/lcode-build"
 # The engine keeps exactly these names out of an image's history and environment.
-_PROXIES = ("http_proxy", "https_proxy", "no_proxy")
+PROXIES = ("http_proxy", "https_proxy", "no_proxy")
 _LOOPBACK = re.compile(r"(^|//|@)(localhost|127(\.\d+){3}|\[::1\])([:/]|$)")
 _CREDENTIALS = re.compile(r"(?<=://)[^/\s]+@")
 _COLOUR = re.compile(r"\x1b\[\d*m")
@@ -45,7 +45,7 @@ def content_tag(files: Iterable[str], base: str) -> str:
 
 
 def host_proxies() -> dict[str, str]:
-    return {name: value for name in _PROXIES if (value := os.environ.get(name) or os.environ.get(name.upper()))}
+    return {name: value for name in PROXIES if (value := os.environ.get(name) or os.environ.get(name.upper()))}
 
 
 def needs_host_network(variables: Mapping[str, str]) -> bool:

@@ -64,7 +64,7 @@ Foresee = Callable[[], Command | None]
 
 
 class Runner(Protocol):
-    """What hooks need of the box. Each method raises `BoxLost` if the box ends meanwhile."""
+    """What hooks and tools need of the box. Each method raises `BoxLost` if the box ends meanwhile."""
 
     async def run(self, command: Command, *, on_start: Callable[[Place], None] | None = None) -> Finished:
         """Run to the end. Cancelling kills the whole process tree."""

@@ -16,7 +16,8 @@ from lcode_box.guest.watchlist import Watchlist, is_dependency_folder, lineage
 from lcode_box.policy.protected import in_git_folder
 from lcode_box.store.audit import Audit
 from lcode_box.store.folders import load_json
-from lcode_box.store.git.bridge import Bridge, Restraints
+from lcode_box.store.git.bridge import Bridge
+from lcode_box.store.git.pair import Restraints
 from lcode_box.store.history import BACKGROUND, History, Shift
 from lcode_box.store.journal import record_change
 from lcode_box.store.patch import of_files

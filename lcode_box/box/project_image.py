@@ -14,7 +14,7 @@ import docker
 from docker.utils.build import Pattern
 from docker.utils.fnmatch import fnmatchcase
 
-from lcode_box.box.builds import Build
+from lcode_box.box.builds import PROXIES, Build
 from lcode_box.box.engine import Engine
 from lcode_box.box.recipe import Recipe
 from lcode_box.errors import ConfigError
@@ -22,7 +22,7 @@ from lcode_box.guest.files import read_bytes
 from lcode_box.guest.watchlist import lineage
 from lcode_box.policy.protected import in_git_folder
 from lcode_box.store.listing import Listing
-from lcode_box.store.writer import open_folder
+from lcode_box.store.trees import open_folder
 
 _DOCKERFILE = ".lcode-box.Dockerfile"
 _MEND = (
@@ -54,9 +54,7 @@ async def project_image(
 def _build(api: docker.APIClient, recipe: Recipe, listing: Listing, progress: Callable[[str], None]) -> None:
     build = Build(api, progress)
     # A step can print its environment, so a proxy is passed on only if it needs no password.
-    proxies = {
-        name: value for name, value in os.environ.items() if name.lower() in ("http_proxy", "https_proxy", "no_proxy")
-    }
+    proxies = {name: value for name, value in os.environ.items() if name.lower() in PROXIES}
     with (
         build.explaining(f"{recipe.dockerfile} could not be built", _MEND),
         tempfile.TemporaryFile() as context,

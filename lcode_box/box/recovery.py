@@ -11,7 +11,8 @@ from lcode_box.guest.files import read_bytes
 from lcode_box.guest.frames import ORIGIN
 from lcode_box.store.leftovers import clear_up, sweep_after_writers
 from lcode_box.store.sessions import Activity, load_session
-from lcode_box.store.writer import TAKEN_BACK, Kept, Writer, discard, discard_at_once, empty_trash
+from lcode_box.store.trees import discard, discard_at_once, empty_trash
+from lcode_box.store.writer import TAKEN_BACK, Kept, Writer
 
 
 def recover(workspace: Path, project: Path) -> list[str]:

@@ -15,8 +15,8 @@ from lcode_box.guest.frames import HANDOVER
 from lcode_box.store.folders import save_json, storing
 from lcode_box.store.repository import harmless_config
 from lcode_box.store.sessions import Activity, Stored
+from lcode_box.store.trees import discard, discard_at_once
 from lcode_box.store.workspace import Tree, relative
-from lcode_box.store.writer import discard, discard_at_once
 
 VERSION = 1
 Bind = tuple[str, str, bool]

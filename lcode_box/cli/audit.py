@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from lcode_box.cli.flags import HERE, Folder, Json
+from lcode_box.cli.flags import HERE, Folder, Json, Session
 
 
 class Kind(StrEnum):
@@ -18,9 +18,7 @@ class Kind(StrEnum):
 
 
 def audit(
-    session: Annotated[
-        str | None, typer.Argument(help="An id, or its start or end. The default is the latest.")
-    ] = None,
+    session: Session = None,
     as_json: Json = False,
     everything: Annotated[bool, typer.Option("--all", help="Every session of this project.")] = False,
     kinds: Annotated[list[Kind] | None, typer.Option("--kind", help="Only records of this kind.")] = None,

@@ -7,15 +7,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from lcode_box.cli.flags import HERE, Ask, Deny, Folder, Yes, confirmed, recovered
+from lcode_box.cli.flags import HERE, Ask, Deny, Folder, Session, Yes, confirmed, recovered
 from lcode_box.errors import StoreError
 from lcode_box.ui.text import put, say, spelled_out
 
 if TYPE_CHECKING:
-    from lcode_box.policy.judge import Verdict
+    from lcode_box.policy.verdict import Verdict
     from lcode_box.store.history import Move
-
-Session = Annotated[str | None, typer.Argument(help="An id, or its start or end. The default is the latest.")]
 
 
 def diff(

@@ -19,8 +19,8 @@ from lcode_box.session import open_session, wishes
 from lcode_box.store.audit import audit_file
 from lcode_box.store.history import History
 from lcode_box.store.listing import Listing
+from lcode_box.store.trees import discard
 from lcode_box.store.workspace import enter_workspace
-from lcode_box.store.writer import discard
 from lcode_box.ui.json_lines import JsonLines
 
 _NO_SUCH_PROGRAM = "bash:lcode-box-doctor"
@@ -66,20 +66,16 @@ def _settings(options: Options, findings: Findings) -> tuple[Config | None, Proj
         file = OwnFile()
         config = file.config()
         project = Project(options) if workspace else None
-        notices = [text for text in (project.settings.notices if project else ()) if not _about_trust(text)]
+        notices = project.settings.other_notices() if project else []
         own = f"Yours are in {file.path}." if file.path.exists() else "You have no config.toml."
         findings.judge("settings", notices, f"Valid. {own}")
     return config, project
 
 
-def _about_trust(notice: str) -> bool:
-    return "`lcode-box trust`" in notice
-
-
 def _rules(project: Project, findings: Findings) -> None:
     settings = project.settings
     fine = "What the repository asks for is in force." if settings.offer else "Nothing here needs trust."
-    findings.judge("trust", [text for text in settings.notices if _about_trust(text)], fine)
+    findings.judge("trust", settings.trust_notices, fine)
     counts = Counter(rule.effect for rule in settings.rules)
     text = f"{counts['deny']} deny, {counts['ask']} ask, {counts['allow']} allow. The mode is {project.mode}."
     findings.add("rules", "ok", text)
@@ -101,8 +97,7 @@ def _watcher(project: Project, findings: Findings) -> None:
 def _image_name(options: Options, config: Config, project: Project | None, engine: Engine) -> str | None:
     if not project:
         return options.image or config.image
-    devcontainer = None if options.image else project.settings.devcontainer
-    tag = devcontainer.recipe.tag(project.tree.root) if devcontainer and devcontainer.recipe else None
+    tag = project.recipe.tag(project.tree.root) if project.recipe else None
     return tag if tag and engine.has_image(tag) else project.image
 
 

@@ -20,7 +20,7 @@ def _tokens(text: str) -> int:
 
 
 HERE = Path()
-Model = Annotated[str | None, typer.Option("-m", "--model", metavar="NAME", help="The Ollama model.")]
+Model = Annotated[str | None, typer.Option("-m", "--model", metavar="NAME", help="The model.")]
 Context = Annotated[int | None, typer.Option(parser=_tokens, metavar="TOKENS", help="The context window.")]
 BaseUrl = Annotated[str | None, typer.Option(metavar="URL", help="Use this OpenAI-style server.")]
 Pull = Annotated[bool, typer.Option("--pull", help="Download a missing model without asking.")]
@@ -39,6 +39,7 @@ Build = Annotated[bool, typer.Option("--build", help="Build a trusted devcontain
 Publish = Annotated[
     list[str] | None, typer.Option(metavar="[HOST:]PORT", help="Show a port of the box on this machine's loopback.")
 ]
+Session = Annotated[str | None, typer.Argument(help="An id, or its start or end. The default is the latest.")]
 Yes = Annotated[bool, typer.Option("-y", "--yes", help="Do not ask first.")]
 Json = Annotated[bool, typer.Option("--json", help="One JSON object per line.")]
 

@@ -25,9 +25,8 @@ def trust(
     if revoke:  # Before the settings are read, which may be faulty.
         return say("Trust revoked." if approvals.revoke(workspace) else "This repository was not trusted.")
     settings = load(workspace)
-    for notice in settings.notices:
-        if not notice.startswith("Off in this repository"):
-            tell(notice)
+    for notice in settings.other_notices():
+        tell(notice)
     if not settings.offer:
         return say("This repository has nothing that needs trust.")
     say(spelled_out(settings.offer.describe()) + "\n")

@@ -42,6 +42,10 @@ class Additions(Struct):
         self.servers += [each for each in other.servers if each.name not in {own.name for own in self.servers}]
         self.extensions[:0] = other.extensions
 
+    def callable_by_name(self) -> dict[str, "Extension"]:
+        """What `/NAME` stands for. A command wins over a skill."""
+        return self.named("skill") | self.named("command")
+
     def named(self, kind: str) -> dict[str, "Extension"]:
         return {each.name: each for each in self.extensions if each.kind == kind}
 

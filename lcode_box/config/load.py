@@ -44,12 +44,21 @@ class Settings(Struct):
     """Settings files and the scripts that hooks name, present or not, as literal paths in the workspace."""
     notices: list[str] = []
     """For the user, at the start."""
+    trust_notices: list[str] = []
+    """Those of them that say what is off for want of trust."""
     devcontainer: "Devcontainer | None" = None
     additions: Additions = field(default_factory=Additions)
     offer: Offer | None = None
     """What in the repository needs trust, whether or not it has it."""
     untrusted: Offer | None = None
     """The offer, if it is off."""
+
+    def note_lack_of_trust(self, text: str) -> None:
+        self.notices.append(text)
+        self.trust_notices.append(text)
+
+    def other_notices(self) -> list[str]:
+        return [text for text in self.notices if text not in self.trust_notices]
 
 
 def load(
@@ -194,7 +203,7 @@ def _weigh(offer: Offer, settings: Settings, for_this_run: bool) -> None:
         parts = [_count(each, noun) for noun, each in things.items() if each]
         parts += [offer.devcontainer.file] if offer.devcontainer else []
         why = f"{', '.join(changed)} changed since you trusted it" if changed else "it is not trusted"
-        settings.notices.append(
+        settings.note_lack_of_trust(
             f"Off in this repository, because {why}: {' and '.join(parts)}. "
             "Review them with `lcode-box trust`, or pass --trust for one run."
         )
@@ -209,7 +218,7 @@ def _weigh(offer: Offer, settings: Settings, for_this_run: bool) -> None:
         if rule.kind == "web" and changed != []:
             # The flag shows nothing, and the network opens only on a yes to that very host.
             mend = f"Pass --allow '{rule}', or use `lcode-box trust`"
-            settings.notices.append(f"{rule.source}: --trust does not open the network. {mend}.")
+            settings.note_lack_of_trust(f"{rule.source}: --trust does not open the network. {mend}.")
         else:
             settings.rules.append(rule)
 

@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -19,6 +20,9 @@ from lcode_box.store.folders import project_folder
 from lcode_box.store.repository import paths_that_git_loads
 from lcode_box.store.sessions import Stored, pick, stored_sessions
 from lcode_box.store.workspace import Tree, enter_workspace, follow
+
+if TYPE_CHECKING:
+    from lcode_box.box.recipe import Recipe
 
 
 class Options(Struct, frozen=True):
@@ -70,6 +74,12 @@ class Project:
         """The flag's, else a trusted devcontainer.json's, else config.toml's."""
         devcontainer = self.settings.devcontainer
         return self.options.image or (devcontainer and devcontainer.image) or self.config.image
+
+    @property
+    def recipe(self) -> "Recipe | None":
+        """A trusted devcontainer.json's Dockerfile, unless a flag names the image."""
+        devcontainer = None if self.options.image else self.settings.devcontainer
+        return devcontainer.recipe if devcontainer else None
 
     @property
     def tree(self) -> Tree:

@@ -4,12 +4,12 @@ import hashlib
 import os
 import stat
 import time
-from contextlib import ExitStack
 from pathlib import Path
 
 from msgspec import Struct
 
 from lcode_box.errors import ConfigError
+from lcode_box.store.trees import open_folder
 from lcode_box.store.workspace import follow, relative
 
 MOST_BYTES = 128 << 20
@@ -34,14 +34,9 @@ def trace(workspace: Path, rel: str) -> Trail:
 
 def read_inside(workspace: Path, end: str, limit: int) -> bytes | None:
     """The file at a trail's end, or None if there is none. A link put there meanwhile is an error."""
-    *folders, name = end.split("/")
+    folder, _, name = end.rpartition("/")
     try:
-        with ExitStack() as opened:
-            at = os.open(workspace, os.O_RDONLY | os.O_DIRECTORY)
-            for folder in folders:
-                opened.callback(os.close, at)
-                at = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=at)
-            opened.callback(os.close, at)
+        with open_folder(str(workspace), folder) as at:
             return _read(os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=at), end, limit)
     except (FileNotFoundError, NotADirectoryError):
         return None

@@ -56,7 +56,7 @@ Text = Annotated[Word, AfterValidator(_filled)]
 
 class Config(Entry):
     model: Text | None = None
-    """The Ollama model to use."""
+    """The model to use."""
     context: Annotated[int | None, BeforeValidator(token_count)] = Field(None, gt=0)
     """The context window in tokens, written as 32768 or "32k"."""
     image: Text | None = None

@@ -1,4 +1,4 @@
-"""The user's approval of a repository's hooks and allow rules. It lives on the host, and is by content."""
+"""The user's approval of all in a repository that runs or allows something. It lives on the host, and is by content."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path

@@ -21,8 +21,6 @@ from lcode_box.models.installed import Installed, choose, placements, tagged
 from lcode_box.models.prompt import Prompt, PromptEncoder
 from lcode_box.models.server import Server
 
-__all__ = ["DEFAULT_CONTEXT", "ContextOverflow", "Ollama", "retrying"]
-
 RETRY_PAUSES = (0.1, 0.5, 2.0)
 _HONOURS_TRUNCATE = [0, 12, 6]
 

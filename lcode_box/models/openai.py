@@ -5,10 +5,11 @@ The server decides how large the context is, so the user's `context` can only lo
 
 from collections.abc import Callable, Sequence
 
+from lcode_box.models.catalogue import DEFAULT_CONTEXT
 from lcode_box.models.chat import Delta, Message, Reply, ToolSchema
 from lcode_box.models.draft import Draft, count
 from lcode_box.models.failures import ContextOverflow, Unusable
-from lcode_box.models.ollama import DEFAULT_CONTEXT, retrying
+from lcode_box.models.ollama import retrying
 from lcode_box.models.openai_listed import choose
 from lcode_box.models.openai_server import OpenAIServer
 from lcode_box.models.openai_wire import Assembly, wire

@@ -24,8 +24,6 @@ from lcode_box.policy.verdict import Verdict, by_rule, strictest
 if TYPE_CHECKING:
     from lcode_box.policy.commands import CommandRules
 
-__all__ = ["Policy", "Verdict", "command_matches", "parse_endpoint"]
-
 
 class Policy:
     """The rules of one session.
@@ -97,7 +95,7 @@ class Policy:
         if rule.kind != action.kind:
             return False
         if rule.kind == "bash":
-            from lcode_box.policy.commands import command_allowed
+            from lcode_box.policy.commands import command_allowed, command_matches
 
             return (command_allowed if rule.effect == "allow" else command_matches)(rule.pattern, action.target)
         if rule.kind == "web":
@@ -153,13 +151,6 @@ class Policy:
         # A server names its own tools, and must not get a wildcard into a rule that way.
         suggestions = (str(action),) if re.fullmatch(r"[^\s:*?]+:[^\s*?]+", action.target) else ()
         return Verdict("ask", f"no rule allows {action.target}", suggestions=suggestions)
-
-
-def command_matches(pattern: str, command: str) -> bool:
-    """Whether any part of a command line matches a `bash:` pattern, as it would for a deny."""
-    from lcode_box.policy import commands
-
-    return commands.command_matches(pattern, command)
 
 
 def _matches_web(rule: Rule, target: str) -> bool:

@@ -9,6 +9,7 @@ from contextlib import asynccontextmanager, nullcontext
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from lcode_box.agent.compaction import CHARACTERS_PER_TOKEN
 from lcode_box.config.mcp_files import McpServer
 from lcode_box.errors import ToolError
 from lcode_box.servers.connection import Connection
@@ -20,7 +21,6 @@ from lcode_box.tools.tool import Tool, variant
 if TYPE_CHECKING:
     from lcode_box.session.session import Session
 
-_CHARACTERS_PER_TOKEN = 3
 _MOST_DESCRIPTION = 1000
 
 
@@ -33,7 +33,7 @@ async def mcp_tools(session: "Session", window: int) -> list[type[Tool]]:
         tool for listed in await asyncio.gather(*(_tools_of(session, *each) for each in permitted)) for tool in listed
     ]
     size = sum(len(f"{tool.name}{tool.__doc__}{json.dumps(tool.parameters())}") for tool in tools)
-    if size / _CHARACTERS_PER_TOKEN <= window / 10:
+    if size / CHARACTERS_PER_TOKEN <= window / 10:
         return tools
     for tool in tools:
         tool.offered = False

@@ -23,13 +23,13 @@ from lcode_box.box.gate.gate import Gate
 from lcode_box.box.launch import Limits, is_remote
 from lcode_box.box.launcher import ask
 from lcode_box.box.starter import BoxSettings, Starter
-from lcode_box.config.project import Options, Project
+from lcode_box.config.project import Project
 from lcode_box.config.saved import save_rule
-from lcode_box.config.schema import Config
-from lcode_box.errors import ConfigError, LcodeBoxError, StoreError
+from lcode_box.errors import LcodeBoxError, StoreError
 from lcode_box.hooks import events as occasions
 from lcode_box.policy.modes import Mode
 from lcode_box.policy.rules import Action
+from lcode_box.session.models import wishes
 from lcode_box.store.audit import Audit
 from lcode_box.store.git.bridge import Bridge
 from lcode_box.store.history import History
@@ -77,9 +77,7 @@ class Session:
         stack.callback(self._record_end)
         # One core stays free for the model, where the machine has enough.
         limits = Limits(config.memory, config.cpus or max(2, (os.cpu_count() or 1) - 1), config.processes)
-        devcontainer = None if project.options.image else project.settings.devcontainer
-        recipe = devcontainer and devcontainer.recipe
-        own_image = partial(self._project_image, recipe) if recipe else None
+        own_image = partial(self._project_image, project.recipe) if project.recipe else None
         self.box_settings = settings = BoxSettings(
             stored.id, engine, project.image, limits, policy.watched_programs, own_image
         )
@@ -365,25 +363,6 @@ def _hook_ran(run: "Run") -> HookRan:
         run.outcome.decision if run.outcome else None,
     )
     return HookRan(run.hook.name, run.hook.command, exit_code, decision, run.fault)
-
-
-def wishes(options: Options, config: Config, earlier: Mapping[str, Any]) -> "Wishes":
-    """Flags come first, then what a resumed session used, then the environment, then config.toml."""
-    from lcode_box.models.choice import Wishes
-
-    base_url = options.base_url or config.base_url
-    if earlier.get("openai") and not (base_url or options.model):
-        raise ConfigError("That session used an OpenAI-style server. Give --base-url again, or -m for one in Ollama.")
-    return Wishes(
-        options.model or earlier.get("model") or os.environ.get("LCODE_BOX_MODEL") or config.model,
-        options.context or earlier.get("context") or config.context,
-        os.environ.get("OLLAMA_HOST") or config.ollama_host,
-        base_url,
-        os.environ.get("LCODE_BOX_API_KEY"),
-        config.think,
-        config.keep_alive,
-        options.pull,
-    )
 
 
 @asynccontextmanager

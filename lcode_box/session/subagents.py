@@ -11,7 +11,7 @@ from lcode_box.agent.events import Ending
 from lcode_box.agent.subagents import BUILT_IN, Named, Role
 from lcode_box.errors import ModelError, StoreError, ToolError
 from lcode_box.policy.modes import Mode
-from lcode_box.store.writer import discard
+from lcode_box.store.trees import discard
 from lcode_box.tools.catalogue import is_among
 from lcode_box.tools.delegating import Delegate
 from lcode_box.tools.shown import Shown

@@ -24,7 +24,7 @@ def expand(text: str, session: "Session") -> tuple[str, Sequence[str]]:
     """A request with a leading `/NAME` replaced, and the tools that it may use."""
     additions = session.project.settings.additions
     word, *rest = text.split(maxsplit=1) or [""]
-    found = (additions.named("skill") | additions.named("command")).get(word[1:]) if word.startswith("/") else None
+    found = additions.callable_by_name().get(word[1:]) if word.startswith("/") else None
     if not found:
         return text, ("*",)
     from lcode_box.agent.templates import fill

@@ -1,1 +1,1 @@
-"""What is kept on the host: the audit and the journal."""
+"""What is kept on the host: sessions, the audit, the journal with undo, and the bridge to the box's git."""

@@ -50,6 +50,10 @@ class State(NamedTuple):
     digests: bytes
     """Those of its content's chunks, joined. A link's content is its target."""
 
+    @property
+    def chunk_count(self) -> int:
+        return len(self.digests) // _DIGEST
+
 
 class Move(NamedTuple):
     path: str

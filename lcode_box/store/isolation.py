@@ -9,10 +9,11 @@ from stat import S_IFREG, S_ISDIR
 from lcode_box.errors import StoreError
 from lcode_box.guest.index import Change, look_at
 from lcode_box.guest.watchlist import lineage
-from lcode_box.policy.judge import Policy, Verdict
+from lcode_box.policy.judge import Policy
 from lcode_box.policy.modes import Mode
 from lcode_box.policy.protected import in_git_folder
 from lcode_box.policy.rules import Action
+from lcode_box.policy.verdict import Verdict
 from lcode_box.store import repository, restore
 from lcode_box.store.folders import save_json, storing
 from lcode_box.store.git import pair
@@ -22,8 +23,9 @@ from lcode_box.store.history import History, Move, Shift, State, is_cache
 from lcode_box.store.leftovers import writing
 from lcode_box.store.listing import Listing
 from lcode_box.store.sessions import Stored
+from lcode_box.store.trees import copy_entry, discard, open_folder
 from lcode_box.store.workspace import Tree
-from lcode_box.store.writer import Writer, copy_entry, discard, open_folder
+from lcode_box.store.writer import Writer
 
 
 def make_copy(policy: Policy, session: Stored) -> list[str]:

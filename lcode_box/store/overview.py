@@ -15,7 +15,7 @@ from lcode_box.store.git.repositories import Repositories
 from lcode_box.store.history import History
 from lcode_box.store.patch import of_files
 from lcode_box.store.sessions import Stored, running_sessions
-from lcode_box.store.writer import remove_tree
+from lcode_box.store.trees import remove_tree
 
 
 class Overview(Struct, frozen=True):

@@ -72,7 +72,7 @@ def _git_mode(state: State | None) -> int:
 
 
 def _lines(history: History, state: State | None) -> list[bytes] | None:
-    if state and len(state.digests) > 32 * _MOST_CHUNKS:
+    if state and state.chunk_count > _MOST_CHUNKS:
         return None
     content = b"".join(history.chunks(state)) if state else b""
     return None if b"\0" in content else re.findall(rb"[^\n]*\n|[^\n]+", content)

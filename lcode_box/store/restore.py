@@ -85,7 +85,7 @@ def _merged(history: History, location: str, move: Move, now: State) -> Move | N
     assert old
     assert new
     sides = old, now, new
-    if not all(S_ISREG(side.mode) and len(side.digests) <= 32 * _MOST_CHUNKS_TO_MERGE for side in sides):
+    if not all(S_ISREG(side.mode) and side.chunk_count <= _MOST_CHUNKS_TO_MERGE for side in sides):
         return None
     reader = Reader(location, history.keep)
     with history.transaction():

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from lcode_box.guest.index import Entry
 from lcode_box.store.history import BACKGROUND, CHUNK, History, Move, State
-from lcode_box.store.writer import open_folder
+from lcode_box.store.trees import open_folder
 
 _SMALL = 1 << 16
 _PER_TRANSACTION = 10_000

@@ -11,12 +11,13 @@ from msgspec import Struct
 from lcode_box.guest.files import read_bytes
 from lcode_box.guest.index import Change, Entry, look_at
 from lcode_box.guest.watchlist import SIGNS, Watchlist, is_dependency_folder, lineage
-from lcode_box.policy.judge import Policy, Verdict
+from lcode_box.policy.judge import Policy
 from lcode_box.policy.paths import PathSet
 from lcode_box.policy.protected import in_git_folder, is_secret_name, may_be_key, suggests_a_secret
+from lcode_box.policy.verdict import Verdict
 from lcode_box.store import repository
 from lcode_box.store.folders import load_json, save_json
-from lcode_box.store.git.bridge import Restraints
+from lcode_box.store.git.pair import Restraints
 from lcode_box.store.workspace import Tree, follow, relative
 
 VERSION = 1

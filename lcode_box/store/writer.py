@@ -1,6 +1,5 @@
 """Every write that the host itself makes in the workspace. It follows no links, and keeps what it removes."""
 
-import errno
 import os
 import secrets
 import shutil
@@ -18,13 +17,12 @@ from lcode_box.guest.files import MAX_FILE, draft_name, read_bytes, rename, save
 from lcode_box.guest.index import Entry, entry_of
 from lcode_box.store.exchange import Changed, remove_if, replace_if
 from lcode_box.store.folders import load_json, save_json, storing
+from lcode_box.store.trees import copy_entry, exists, grant, move, open_folder, opened, remove_tree
 from lcode_box.store.workspace import relative
 
 VERSION = 1
 TAKEN_BACK = "a protected or denied path that appeared while the box was working"
 MOVED_ASIDE = "moved aside while undo or apply was writing this path"
-_TRASH = "trash-"
-_FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 
 
 class Kept(Struct, frozen=True):
@@ -61,7 +59,7 @@ class Writer:
     def adopt(self, folder: Path, name: str, path: str, reason: str) -> Kept:
         """Keep what the worker has already moved from `path` into `folder`."""
         _check(f"{path}/{name}")
-        with _failing(path), _opened(folder) as fd:
+        with _failing(path), opened(folder) as fd:
             return self._shelve(fd, name, path, reason)
 
     def rescue(self) -> Iterator[Kept]:
@@ -70,17 +68,17 @@ class Writer:
             with suppress(OSError, StoreError):
                 if path := relative(self.root, os.readlink(note)):
                     with self._parent(path) as (folder, _):
-                        if _exists(note.name, folder):
+                        if exists(note.name, folder):
                             yield self._shelve(folder, note.name, path, MOVED_ASIDE)
                     note.unlink()
 
     def put_back(self, kept: Kept) -> Kept | None:
         """Returns what was in its place, which is kept in turn."""
-        with self._parent(kept.path, create=True) as (folder, name), _opened(self.shelf / kept.id) as shelf:
+        with self._parent(kept.path, create=True) as (folder, name), opened(self.shelf / kept.id) as shelf:
             displaced = None
-            if _exists(name, folder):
+            if exists(name, folder):
                 displaced = self._shelve(folder, name, kept.path, f"replaced when {kept.id} was put back")
-            _move("content", shelf, name, folder)
+            move("content", shelf, name, folder)
         shutil.rmtree(self.shelf / kept.id)
         return displaced
 
@@ -88,7 +86,7 @@ class Writer:
         """Replace `old`, which is empty for a file that does not exist."""
         changed = f"{path} changed while the edit waited for approval. Read it again."
         with self._parent(path, create=True) as (folder, name):
-            seen = entry_of(os.lstat(name, dir_fd=folder)) if _exists(name, folder) else None
+            seen = entry_of(os.lstat(name, dir_fd=folder)) if exists(name, folder) else None
             if seen:
                 if read_bytes(name, MAX_FILE, folder, os.O_NOFOLLOW) != old:
                     raise StoreError(changed)
@@ -102,11 +100,11 @@ class Writer:
         """Make the path a file, link or folder. The caller has kept what it replaces."""
         with self._parent(path, create=True) as (folder, name):
             if stat.S_ISDIR(mode):
-                if not _exists(name, folder):
+                if not exists(name, folder):
                     os.mkdir(name, dir_fd=folder)
                 os.chmod(name, stat.S_IMODE(mode), dir_fd=folder, follow_symlinks=False)
             elif stat.S_ISLNK(mode):
-                if _exists(name, folder):
+                if exists(name, folder):
                     os.unlink(name, dir_fd=folder)
                 os.symlink(b"".join(content), os.fsencode(name), dir_fd=folder)
             else:
@@ -149,16 +147,16 @@ class Writer:
         with suppress(OSError, StoreError):
             if path:
                 with self._parent(path) as (folder, name):
-                    _grant(name, folder)
+                    grant(name, folder)
             else:
-                _grant(self.root, None)
+                grant(self.root, None)
 
     def _shelve(self, folder: int, name: str, path: str, reason: str, copy: bool = False) -> Kept:
         kept = Kept(secrets.token_hex(4), path, reason, datetime.now(UTC).isoformat(timespec="milliseconds"))
         (self.shelf / kept.id).mkdir(parents=True)
         save_json(self.shelf / kept.id / "about.json", VERSION, asdict(kept))
-        with _opened(self.shelf / kept.id) as shelf:
-            (copy_entry if copy else _move)(name, folder, "content", shelf)
+        with opened(self.shelf / kept.id) as shelf:
+            (copy_entry if copy else move)(name, folder, "content", shelf)
         return kept
 
     @contextmanager
@@ -171,12 +169,12 @@ class Writer:
             try:
                 yield note.name, name, folder
             except (Changed, OSError):
-                if not _exists(note.name, folder):
+                if not exists(note.name, folder):
                     raise
                 kept = self._shelve(folder, note.name, path, MOVED_ASIDE)
                 raise Changed(f" (`lcode-box kept restore {kept.id}` puts back another save of it)") from None
             finally:
-                if not _exists(note.name, folder):
+                if not exists(note.name, folder):
                     note.unlink(missing_ok=True)
 
     @contextmanager
@@ -192,49 +190,6 @@ class Writer:
             yield fd, name
 
 
-@contextmanager
-def open_folder(root: str, path: str, create: bool = False) -> Iterator[int]:
-    """A descriptor for a folder below `root`, reached without following a link."""
-    with ExitStack() as stack:
-        fd = stack.enter_context(_opened(root))
-        for name in filter(None, path.split("/")):
-            if create and not _exists(name, fd):
-                os.mkdir(name, dir_fd=fd)
-            fd = stack.enter_context(_opened(name, fd))
-        yield fd
-
-
-def discard(folder: Path) -> None:
-    with suppress(OSError, RecursionError):  # What stays costs only space.
-        remove_tree(str(folder))
-
-
-def discard_at_once(folder: Path, project: Path) -> None:
-    """For a folder of which a kill must not leave half. `empty_trash` finishes the job then."""
-    trash = project / f"{_TRASH}{secrets.token_hex(4)}"
-    try:
-        folder.rename(trash)
-    except OSError:
-        trash = folder
-    discard(trash)
-
-
-def empty_trash(project: Path) -> None:
-    for folder in project.glob(_TRASH + "*"):
-        discard(folder)
-
-
-def remove_tree(name: str, folder: int | None = None) -> None:
-    """Remove whatever a box left under this name, however it set the modes."""
-    if not stat.S_ISDIR(os.lstat(name, dir_fd=folder).st_mode):
-        return os.unlink(name, dir_fd=folder)
-    _grant(name, folder)
-    with _opened(name, folder) as fd:
-        for child in os.listdir(fd):
-            remove_tree(child, fd)
-    os.rmdir(name, dir_fd=folder)
-
-
 def _check(path: str) -> None:
     if {"", ".", ".."} & set(path.split("/")) or "\0" in path:
         raise StoreError(f"{path} is not a path inside the workspace.")
@@ -247,62 +202,3 @@ def _failing(path: str) -> Iterator[None]:
     except (OSError, ValueError, RecursionError) as error:
         cause = getattr(error, "strerror", None) or error
         raise StoreError(f"Cannot move or write {path}: {cause}. Look at that path before you go on.") from error
-
-
-@contextmanager
-def _opened(name: str | Path, folder: int | None = None) -> Iterator[int]:
-    fd = os.open(name, _FOLDER, dir_fd=folder)
-    try:
-        yield fd
-    finally:
-        os.close(fd)
-
-
-def _exists(name: str, folder: int) -> bool:
-    try:
-        os.lstat(name, dir_fd=folder)
-    except FileNotFoundError:
-        return False
-    return True
-
-
-def _grant(name: str, folder: int | None) -> None:
-    """Let the owner read a file, or do anything with a folder."""
-    mode = os.lstat(name, dir_fd=folder).st_mode
-    needed = 0o700 if stat.S_ISDIR(mode) else 0o400
-    if mode & needed != needed:
-        os.chmod(name, mode | needed, dir_fd=folder, follow_symlinks=False)
-
-
-def _move(name: str, folder: int, new_name: str, new_folder: int) -> None:
-    _grant(name, folder)
-    try:
-        os.rename(name, new_name, src_dir_fd=folder, dst_dir_fd=new_folder)
-    except OSError as error:
-        if error.errno != errno.EXDEV:
-            raise
-        copy_entry(name, folder, new_name, new_folder)
-        remove_tree(name, folder)
-
-
-def copy_entry(name: str, folder: int, new_name: str, new_folder: int) -> None:
-    """By descriptors, unlike `shutil`, so that a link swapped in meanwhile leads nowhere."""
-    mode = os.lstat(name, dir_fd=folder).st_mode
-    if stat.S_ISLNK(mode):
-        os.symlink(os.readlink(name, dir_fd=folder), new_name, dir_fd=new_folder)
-    elif stat.S_ISDIR(mode):
-        os.mkdir(new_name, stat.S_IMODE(mode), dir_fd=new_folder)
-        with _opened(name, folder) as source, _opened(new_name, new_folder) as target:
-            for child in os.listdir(source):
-                _grant(child, source)
-                copy_entry(child, source, child, target)
-    elif stat.S_ISREG(mode):
-        with (
-            open(os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder), "rb") as old,
-            open(os.open(new_name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode & 0o777, dir_fd=new_folder), "wb") as new,
-        ):
-            shutil.copyfileobj(old, new)
-            new.flush()
-            info = os.fstat(old.fileno())
-            os.fchmod(new.fileno(), mode & 0o777)
-            os.utime(new.fileno(), ns=(info.st_atime_ns, info.st_mtime_ns))

@@ -14,7 +14,7 @@ SCHEMA = 1
 
 
 def emit(content: dict[str, Any]) -> None:
-    say(json.dumps(content).replace("\x7f", "\\u007f"))
+    say(json.dumps(content))
 
 
 def emit_result(ending: Ending, session: str | None = None, model: str | None = None, seconds: float = 0) -> None:

@@ -13,7 +13,7 @@ from lcode_box.errors import LcodeBoxError
 from lcode_box.guest.frames import Decoder, encode
 from lcode_box.policy.modes import Mode
 from lcode_box.store.audit import Audit
-from lcode_box.store.writer import discard
+from lcode_box.store.trees import discard
 from tests.faults.mutation import mutate, reshape, rounds
 from tests.faults.stand_in import ENDED, framed, settle, stand_in
 from tests.policy.conftest import Rules

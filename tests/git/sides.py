@@ -5,8 +5,8 @@ import subprocess
 from fnmatch import fnmatch
 from pathlib import Path
 
-from lcode_box.store.git.bridge import Bridge, Restraints
-from lcode_box.store.git.pair import Place
+from lcode_box.store.git.bridge import Bridge
+from lcode_box.store.git.pair import Place, Restraints
 from lcode_box.store.git.repositories import Repositories
 
 IDENTITY = "[user]\nname = Ada\nemail = ada@example.org\n[init]\ndefaultBranch = main\n[protocol]\nallow = always\n"

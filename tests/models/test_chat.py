@@ -7,7 +7,7 @@ import pytest
 from lcode_box.errors import ModelError
 from lcode_box.models import server as transport
 from lcode_box.models.chat import Message, ToolCall
-from lcode_box.models.ollama import ContextOverflow
+from lcode_box.models.failures import ContextOverflow
 from tests.models.talk import BASH, HELLO, TOOLS, chat, named, shown, with_client
 from tests.scripted import ScriptedModel, call, chunk, error, raw, say
 

@@ -5,7 +5,8 @@ import pytest
 
 from lcode_box.errors import ModelError
 from lcode_box.models.chat import Message
-from lcode_box.models.ollama import ContextOverflow, Ollama
+from lcode_box.models.failures import ContextOverflow
+from lcode_box.models.ollama import Ollama
 from tests.models.talk import BASH, HELLO, chat, named, prepared, shown, with_client
 
 

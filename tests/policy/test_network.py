@@ -1,6 +1,6 @@
 import pytest
 
-from lcode_box.policy.judge import parse_endpoint
+from lcode_box.policy.network import parse_endpoint
 
 NOT_PUBLIC = """
     127.0.0.1 10.0.0.1 172.16.0.1 192.168.0.1 169.254.0.1 100.64.0.1 0.0.0.0 224.0.0.1 255.255.255.255

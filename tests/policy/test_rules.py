@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from lcode_box.errors import ConfigError
-from lcode_box.policy.judge import command_matches
+from lcode_box.policy.commands import command_matches
 from lcode_box.policy.rules import Action, parse_action, parse_rule
 
 

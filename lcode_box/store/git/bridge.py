@@ -14,8 +14,6 @@ from lcode_box.store.git.mending import Mender
 from lcode_box.store.git.pair import VERSION, Pair, Place, Restraints, find_pairs
 from lcode_box.store.history import Shift
 
-__all__ = ["Bridge", "Restraints"]
-
 NESTED = "nested.json"
 """In an isolated session's folder for git: the user's repositories that its copy has as plain folders."""
 _MOST_NOTICES = 12

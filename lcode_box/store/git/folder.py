@@ -9,7 +9,7 @@ from stat import S_ISDIR
 
 from lcode_box.guest.files import hold, read_bytes, save
 from lcode_box.store.leftovers import LOCK_MODE
-from lcode_box.store.writer import open_folder, remove_tree
+from lcode_box.store.trees import open_folder, remove_tree
 
 _SMALL = 1 << 20
 _LOCK_WAIT = 1.0

@@ -14,7 +14,8 @@ from lcode_box.guest.watchlist import lineage
 from lcode_box.store.git.folder import Folder, Unsound
 from lcode_box.store.git.history import History
 from lcode_box.store.git.pair import Pair
-from lcode_box.store.writer import Writer, discard
+from lcode_box.store.trees import discard
+from lcode_box.store.writer import Writer
 
 _FOLDERS = ("objects", "refs", "logs", "info", "modules", "worktrees", "rebase-merge", "rebase-apply", "sequencer")
 _UNWANTED = re.compile(r"commondir|config\.worktree|gc\.(pid|log)|info/grafts|logs/refs|(?s:.*\.lock)")

@@ -180,8 +180,7 @@ def suggest_command(typed: str, project: Project) -> list[Suggestion]:
 
 def _custom(project: Project) -> dict[str, str]:
     """The custom commands and skills, with their descriptions."""
-    additions = project.settings.additions
-    every = additions.named("skill") | additions.named("command")
+    every = project.settings.additions.callable_by_name()
     return {name: one_line(each.about.description or each.body, 80) for name, each in every.items()}
 
 

@@ -24,11 +24,10 @@ def welcome(session: Session, view: View) -> None:
     place = {None: "on its server", "": "loading"}.get(status.placement, f"on {status.placement}")
     hosts = [rule.pattern for rule in project.policy.rules if (rule.effect, rule.kind) == ("allow", "web")]
     hidden = some([spelled_out(path) for path in sorted(journal.survey.marks().hidden)], 4) or "nothing"
-    has_recipe = settings.devcontainer and settings.devcontainer.recipe and not project.options.image
     mode, trust = session.permissions.mode, "trusted" if settings.offer else "the repository asks for none"
     rows = {
         "model": f"{place}, with a context of {thousands(status.window)} tokens",
-        "image": "the repository's Dockerfile, if built" if has_recipe else project.image or "the default",
+        "image": "the repository's Dockerfile, if built" if project.recipe else project.image or "the default",
         "mode": f"{mode}: {_MODES[mode]}{', in a private copy' if project.tree.isolated else ''}",
         "network": f"open to {some(hosts, 3)}; other hosts ask" if hosts else "closed; each new host asks",
         "hidden": hidden if journal.listing.index.complete else f"{hidden} so far",

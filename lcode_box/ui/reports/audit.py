@@ -39,7 +39,7 @@ def show_audit(
         ]
         matched |= bool(records)
         if as_json and records:
-            say("\n".join(map(json.dumps, records)).replace("\x7f", "\\u007f"))
+            say("\n".join(map(json.dumps, records)))
         elif records:
             say(f"Session {each}")
             table([["UTC", "KIND", "RESULT", "CONTAINER", "WHAT"], *map(_row, records)])
