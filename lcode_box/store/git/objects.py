@@ -5,10 +5,11 @@ packed objects of any size.
 """
 
 import hashlib
+import math
 import os
 import struct
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
 from functools import cached_property
 
@@ -16,6 +17,10 @@ from lcode_box.store.git.folder import Folder, Unsound
 
 MAX_OBJECT = 100 << 20
 _TOO_LARGE = f"it is larger than {MAX_OBJECT >> 20} MiB"
+MOST_UNPACKED = 32 << 30
+"""Of the box's objects, for one command. A delta counts with all that is built on the way to it."""
+_STEP = 4096
+"""What one step along a chain counts as."""
 _KINDS = {1: "commit", 2: "tree", 3: "blob", 4: "tag"}
 _BY_OFFSET, _BY_NAME = 6, 7
 _LONGEST_CHAIN = 4096
@@ -56,9 +61,14 @@ def _inflate(fd: int, at: int, size: int) -> bytes:
     return bytes(content)
 
 
+def _built_size(delta: bytes) -> int:
+    """From a delta's first bytes, which give the size of its base and then of its result."""
+    return _size(delta, _size(delta, 0, 7)[1], 7)[0]
+
+
 class _Pack:
-    def __init__(self, index: int, data: int) -> None:
-        self._index, self._data = index, data
+    def __init__(self, index: int, data: int, spend: Callable[[int], None]) -> None:
+        self._index, self._data, self._spend = index, data, spend
         self._first_version = os.pread(index, 8, 0) != _VERSION_2
         start = 0 if self._first_version else 8
         self._fanout = (0, *_FANOUT.unpack(os.pread(index, _FANOUT.size, start)))
@@ -81,13 +91,16 @@ class _Pack:
         from dulwich.errors import ApplyDeltaError
         from dulwich.pack import apply_delta
 
-        if max(size, sum(size for *_, size in deltas)) > MAX_OBJECT:
+        built = [_built_size(_inflate(self._data, at, min(length, 20))) for _, at, length in deltas]
+        sizes = [size, *built, *(length for *_, length in deltas)]
+        if max(sizes) > MAX_OBJECT:
             raise Unsound(_TOO_LARGE)
+        self._spend(sum(sizes))
         content = _inflate(self._data, start, size)
         for _, start, size in reversed(deltas):
             delta = _inflate(self._data, start, size)
-            if _size(delta[:20], _size(delta[:10], 0, 7)[1], 7)[0] > MAX_OBJECT:
-                raise Unsound(_TOO_LARGE)
+            if _built_size(delta[:20]) != built.pop():  # A job may have rewritten the pack.
+                raise ValueError("changed delta")
             try:
                 content = b"".join(apply_delta(content, delta))
             except BaseException as error:  # Its Rust half reports some bad input as a panic.
@@ -109,6 +122,7 @@ class _Pack:
     def _chain(self, offset: int) -> Iterator[tuple[int, int, int]]:
         """The type, start and size of an entry and of each one that it builds on."""
         for _ in range(_LONGEST_CHAIN):
+            self._spend(_STEP)
             head = os.pread(self._data, 40, offset)
             code, (size, at) = head[0] >> 4 & 7, _size(head, 0, 4)
             if code == _BY_OFFSET:
@@ -124,9 +138,11 @@ class _Pack:
 
 
 class Objects(ExitStack):
-    def __init__(self, folder: Folder) -> None:
+    def __init__(self, folder: Folder, limited: bool = False) -> None:
+        """If `limited`, all reading shares `MOST_UNPACKED`, since a few bytes on disk can stand for hours of work."""
         super().__init__()
         self._folder = folder
+        self._room = MOST_UNPACKED if limited else math.inf
 
     def kind(self, oid: str) -> str | None:
         """`None` if there is no such object."""
@@ -152,8 +168,15 @@ class Objects(ExitStack):
             for name in self._folder.list("pack"):
                 with suppress(OSError, struct.error):
                     if name.endswith(".idx"):
-                        packs.append(_Pack(self._open(f"pack/{name}"), self._open(f"pack/{name[:-4]}.pack")))
+                        index, data = self._open(f"pack/{name}"), self._open(f"pack/{name[:-4]}.pack")
+                        packs.append(_Pack(index, data, self._spend))
         return packs
+
+    def _spend(self, size: int) -> None:
+        """Before the work. What does not fit costs nothing, so smaller objects can still be read."""
+        if size > self._room:
+            raise Unsound(f"more than {MOST_UNPACKED >> 30} GiB would be unpacked at once, with the bases of deltas")
+        self._room -= size
 
     def _open(self, path: str) -> int:
         self.callback(os.close, fd := self._folder.open(path))
@@ -170,9 +193,12 @@ class Objects(ExitStack):
             try:
                 header = _inflate(fd, 0, 32).partition(b"\0")[0]
                 kind, size = header.decode().split(" ")
-                if whole and int(size) > MAX_OBJECT:
+                if not whole:
+                    return kind, b""
+                if int(size) > MAX_OBJECT:
                     raise Unsound(_TOO_LARGE)
-                return kind, _inflate(fd, 0, len(header) + 1 + int(size))[len(header) + 1 :] if whole else b""
+                self._spend(max(int(size), _STEP))
+                return kind, _inflate(fd, 0, len(header) + 1 + int(size))[len(header) + 1 :]
             finally:
                 os.close(fd)
         raise Unsound(f"object {oid[:12]} is missing or corrupt")

@@ -92,7 +92,7 @@ class Pair:
 
     @contextmanager
     def history(self) -> Iterator[History]:
-        with Objects(self.common / "objects") as host, Objects(self.private / "objects") as box:
+        with Objects(self.common / "objects") as host, Objects(self.private / "objects", limited=True) as box:
             yield History(host, box)
 
     def prepare(self) -> None:
