@@ -63,6 +63,12 @@ def test_an_object_that_is_too_large_is_refused(git, monkeypatch, pack):
     assert (git.log(), git.status()) == (["two", "one"], "?? big")
 
 
+def test_a_refused_version_of_a_file_does_not_stage_the_reversal_of_the_commit_before_it(git, monkeypatch):
+    monkeypatch.setattr(objects, "MAX_OBJECT", 10_000)
+    assert "larger than" in git.box("put a two; seq 9000 >a; git commit -qam big")
+    assert (git.log(), git.status()) == (["two", "one"], " M a")
+
+
 @pytest.mark.parametrize(("length", "sound"), [(3, True), (1, False)])
 def test_an_index_whose_name_git_would_read_as_another_is_refused(git, length, sound):
     git.start().push()

@@ -8,9 +8,10 @@ import subprocess
 import pytest
 
 from lcode_box.store import alignment, bulk, repository
-from lcode_box.store.git import history, importer, index, intake, refs, staging
+from lcode_box.store.git import history, importer, index, intake, objects, refs, staging
 from lcode_box.store.merge import merge
 from lcode_box.store.patch import patch
+from tests.git.packs import write_chain
 
 MB = 1 << 20
 
@@ -34,6 +35,45 @@ def test_what_one_commit_may_bring(git, monkeypatch, module, limit, value, compl
     assert not git.box(f"{files(5)}; git commit -qm fine")
     assert complaint in git.box(f"{files(6, 'g')}; git commit -qm over")
     assert git.log() == ["fine", "one"]
+
+
+@pytest.mark.parametrize(
+    ("size", "fine", "deep", "complaint"),
+    [(9 * MB, 50, 4095, "more than 32 GiB would be unpacked"), (64, 4095, 4096, "corrupt")],
+)
+def test_a_long_chain_of_deltas_is_refused_and_holds_up_no_other_branch(git, size, fine, deep, complaint):
+    git.start().push()
+    names = write_chain(git.folder / "git/objects/pack", size, deep)
+    branch = "git branch {} $(git commit-tree -m m $(printf '100644 blob {}\\tf' | git mktree --missing))"
+    git.inside(f"{branch.format('deep', names[deep])}; {branch.format('usual', names[fine])}")
+    (notice,) = git.bridge.pull()
+    assert ("on deep" in notice, complaint in notice) == (True, True)
+    assert (git.host("git branch").split(), git.status()) == (["*", "main", "usual"], "")
+
+
+@pytest.mark.parametrize("pack", ["true", "git gc -q --aggressive"])
+def test_what_one_command_may_have_unpacked(git, monkeypatch, pack):
+    versions = "for n in $(seq {}); do seq $n 20000 >big; git add big; git commit -qm $n; done; " + pack
+    monkeypatch.setattr(objects, "MOST_UNPACKED", MB)
+    assert not git.box(versions.format("1 3"))
+    assert "would be unpacked" in git.box(versions.format("4 15"))
+    assert (4 <= len(git.log()) < 16, git.status()) == (True, " M big")
+    assert not git.box("git commit -qam rest")
+    assert (git.host("git show HEAD:big | head -1"), git.status()) == ("15", "")
+
+
+@pytest.mark.parametrize("count", [3, 4])
+def test_how_many_loose_objects_the_cleaning_checks_and_keeps(git, monkeypatch, count):
+    monkeypatch.setattr(objects, "MOST_UNPACKED", 3 * 4096)
+    assert not git.box(f"for n in $(seq {count}); do echo $n | git hash-object -w --stdin; done")
+    assert git.sees("git count-objects").startswith("3 objects")
+
+
+def test_deltas_may_together_be_larger_than_an_object(git, monkeypatch):
+    monkeypatch.setattr(objects, "MAX_OBJECT", 12_000)
+    versions = "for n in $(seq 100 4 176); do seq ${n}00 $((n + 19))00 >f; git add f; git commit -qm $n; done"
+    assert not git.box(f"{versions}; git gc -q --aggressive")
+    assert (len(git.log()), git.status()) == (21, "")
 
 
 def test_commits_that_only_together_change_too_many_paths_are_taken(git, monkeypatch):
@@ -120,3 +160,10 @@ def test_what_is_too_slow_to_align_counts_as_one_change(git, sessions, monkeypat
     assert (theirs.count(b"x"), b"\n 95\n" in shown) == (25, aligned)
     merged = merge(base, base.replace(b"95", b"mine"), theirs)
     assert merged == (theirs.replace(b"95", b"mine") if aligned else None)
+
+
+@pytest.mark.parametrize(("lines", "changes"), [(5, 2), (6, 1)])
+def test_too_many_lines_between_two_changes_make_them_one(monkeypatch, lines, changes):
+    monkeypatch.setattr(alignment, "_MOST_LINES", 5)
+    old = [b"%d" % number for number in range(lines + 2)]
+    assert len(alignment.differences(old, [old[0], b"a", *old[2:-2], b"b", old[-1]])) == changes

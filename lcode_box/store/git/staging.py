@@ -145,7 +145,7 @@ class Staging:
             if not self._admit(path, new, host):
                 self._ledger.index = ""
                 expected, new = [plain(history.entry(before, path))], plain(history.entry(host.tip, path))
-                if path not in moved:
+                if expected == [new]:
                     continue
             changes[path] = expected, new
             if not any(new) and review.left_behind(path, new[0].entry if new else None, host.tip):
