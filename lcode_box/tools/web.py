@@ -1,6 +1,7 @@
 """Tools for the web."""
 
 import asyncio
+import json
 import sys
 from asyncio.subprocess import DEVNULL, PIPE
 from pathlib import Path
@@ -99,17 +100,39 @@ class WebSearch(Tool):
 
         url = self.provider.rstrip("/").removesuffix("/search") + "/search"
         try:
-            local = urlsplit(url).hostname in ("localhost", "127.0.0.1", "::1")
-            async with asyncio.timeout(_SECONDS), httpx.AsyncClient(trust_env=not local, timeout=None) as client:
-                reply = await client.get(url, params={"q": self.query, "format": "json"})
-            if reply.status_code == httpx.codes.FORBIDDEN:
-                raise ToolError("SearXNG refused. The user must add `json` to `search.formats` in its settings.yml.")
-            results: list[dict[str, Any]] = reply.raise_for_status().json()["results"][:_MOST_RESULTS]
+            results: list[dict[str, Any]] = json.loads(await _search(url, self.query))["results"][:_MOST_RESULTS]
             found = [
                 f"{each['title']}\n{each['url']}\n{html.unescape(each.get('content') or '')[:400]}" for each in results
             ]
-        except (httpx.HTTPError, httpx.InvalidURL, TimeoutError, ValueError, KeyError, TypeError) as error:
+        except (
+            httpx.HTTPError,
+            httpx.InvalidURL,
+            TimeoutError,
+            ValueError,
+            KeyError,
+            TypeError,
+            RecursionError,
+        ) as error:
             raise ToolError(
                 f"The search failed ({type(error).__name__}). The user should check `search_url`."
             ) from error
-        return Result("\n\n".join(found) or "No results.")
+        return Result(cut("\n\n".join(found), bench.room) or "No results.")
+
+
+async def _search(url: str, query: str) -> bytearray:
+    """The reply's body. It is never decompressed, since httpx would do that without a limit."""
+    import httpx
+
+    local, body = urlsplit(url).hostname in ("localhost", "127.0.0.1", "::1"), bytearray()
+    async with (
+        asyncio.timeout(_SECONDS),
+        httpx.AsyncClient(headers={"Accept-Encoding": "identity"}, trust_env=not local, timeout=None) as client,
+        client.stream("GET", url, params={"q": query, "format": "json"}) as reply,
+    ):
+        if reply.status_code == httpx.codes.FORBIDDEN:
+            raise ToolError("SearXNG refused. The user must add `json` to `search.formats` in its settings.yml.")
+        async for data in reply.raise_for_status().aiter_raw():
+            body += data
+            if len(body) > _LARGEST:
+                raise ToolError(f"SearXNG's reply is over {_LARGEST >> 20} MiB. The user should check `search_url`.")
+    return body

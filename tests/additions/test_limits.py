@@ -1,7 +1,9 @@
 """The limits of docs/limits.md on MCP servers and the web: what is at one works, and a little more does not."""
 
 import asyncio
+import gzip
 import json
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -10,6 +12,8 @@ from lcode_box.box.deadlines import Deadlines
 from lcode_box.errors import ToolError
 from lcode_box.servers.connection import Connection
 from lcode_box.servers.in_box import stdio_in_box
+from lcode_box.tools import main_text, web
+from lcode_box.tools.tool import Target, variant
 from tests.additions.test_mcp import servers
 from tests.network.servers import Answering, serving
 from tests.scripted import call
@@ -103,3 +107,41 @@ def test_a_page(project, address):
     calls = (call("web_fetch", url=f"http://{address}/{size}") for size in (3 * MB, 3 * MB + 1))
     whole, cut = project.run(*calls, flags=("--yolo", "--allow", f"web:{address}")).results
     assert (whole[:3], "Only the first" in whole, "Only the first" in cut) == ("aaa", False, True)
+
+
+def test_the_time_to_find_a_pages_main_text(tmp_path, monkeypatch):
+    assert asyncio.run(web._main_text("<html><body><p>a</p></body></html>")) == "a"
+    (hasty := tmp_path / "hasty.py").write_text(Path(main_text.__file__).read_text().replace("= 15", "= 1"))
+    monkeypatch.setattr(main_text, "__file__", str(hasty))
+    with pytest.raises(ToolError, match="could not be found"):
+        asyncio.run(web._main_text(f"<html><body>{'<p><b>a</b></p>' * 200_000}</body></html>"))
+
+
+def search(body, **headers):
+    class SearXNG(Answering):
+        def do_GET(self):
+            assert self.headers["Accept-Encoding"] == "identity"
+            self.send(200, "application/json", body, **headers)
+
+    with serving(SearXNG) as server:
+        tool = variant(web.WebSearch, "", provider=f"http://{server.endpoint}")(query="a")
+        return asyncio.run(tool.run(SimpleNamespace(room=4000), Target("a test"))).text
+
+
+def results(*titles):
+    return json.dumps({"results": [{"title": title, "url": "u"} for title in titles]}).encode()
+
+
+def test_a_searchs_reply():
+    assert search(results("a").ljust(3 * MB)) == "a\nu\n"
+    with pytest.raises(ToolError, match="over 3 MiB"):
+        search(results("a").ljust(3 * MB + 1))
+    with pytest.raises(ToolError, match="search failed"):
+        search(gzip.compress(results("a").ljust(4 * MB)), **{"Content-Encoding": "gzip"})
+    with pytest.raises(ToolError, match="search failed"):
+        search(b"[" * MB)
+
+
+def test_a_searchs_results():
+    assert search(results(*"123456789")).split()[::2] == [*"12345678"]
+    assert search(results("a" * 5000)) == "a" * 4000 + "\n[... 1,003 more characters cut]"
