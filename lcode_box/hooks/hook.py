@@ -2,8 +2,9 @@
 
 import re
 import shlex
+import signal
 from collections.abc import Mapping, Sequence
-from typing import Any, Protocol
+from typing import Any, NoReturn, Protocol
 
 from msgspec import Struct
 
@@ -18,6 +19,7 @@ TOOLS = (
     *("bash", "read_file", "write_file", "edit_file", "list_dir", "glob", "grep", "todo_write"),
     *("web_fetch", "web_search", "agent", "skill"),
 )
+MATCH_SECONDS: float = 1
 
 
 class Scene(Struct, frozen=True):
@@ -69,6 +71,8 @@ class Hook(Struct, frozen=True):
     """The programs that it starts."""
     scripts: tuple[str, ...] = ()
     """The scripts that it hands to an interpreter."""
+    _fits: dict[str, bool | None] = {}
+    """The matcher's answer for each name so far. None where it ran out of time."""
 
     @property
     def occasion(self) -> type[Occasion]:
@@ -110,7 +114,34 @@ class Hook(Struct, frozen=True):
         return "\n      ".join([f"  {head}", *self.line.strip("\n").split("\n")])
 
     def matches(self, names: Sequence[str]) -> bool:
-        return self.matcher is None or any(self.matcher.search(name) for name in names)
+        """A matcher that has run out of time takes every name, and the hook is then broken: no guard is skipped."""
+        if self.matcher is None:
+            return True
+        for name in names:
+            if name not in self._fits and not self.stalled:
+                self._fits[name] = _search(self.matcher, name)
+        return self.stalled or any(self._fits[name] for name in names)
+
+    @property
+    def stalled(self) -> bool:
+        return None in self._fits.values()
+
+
+def _search(pattern: re.Pattern[str], name: str) -> bool | None:
+    """None if it takes too long. Only a signal interrupts `re`, so this is for the main thread."""
+
+    def expire(*_: object) -> NoReturn:
+        raise TimeoutError
+
+    signal.signal(signal.SIGPROF, expire)
+    try:
+        signal.setitimer(signal.ITIMER_PROF, MATCH_SECONDS)
+        try:
+            return bool(pattern.search(name))
+        finally:
+            signal.setitimer(signal.ITIMER_PROF, 0)
+    except (TimeoutError, MemoryError):
+        return None
 
 
 class Format(Protocol):

@@ -15,7 +15,7 @@ from lcode_box.box.commands import Command, Finished, Place, Runner
 from lcode_box.errors import BoxLost, LcodeBoxError, ToolError
 from lcode_box.hooks.events import AfterTool, BeforeTool, Call, Occasion, Outcome, PromptSubmit, ToolOccasion
 from lcode_box.hooks.faults import fault
-from lcode_box.hooks.hook import Asked, Hook, Json, Launch, NoVerdict, Scene
+from lcode_box.hooks.hook import MATCH_SECONDS, Asked, Hook, Json, Launch, NoVerdict, Scene
 from lcode_box.hooks.needs import unmet
 from lcode_box.hooks.transcript import Transcript
 from lcode_box.policy.judge import Policy
@@ -156,6 +156,8 @@ class Hooks:
         return None
 
     def _launch(self, hook: Hook, occasion: Occasion) -> Launch:
+        if hook.stalled:
+            raise NoVerdict(f"its matcher took over {MATCH_SECONDS:g} s. Write one without nested repeats")
         return hook.format.launch(hook, occasion, Scene(self._root, self._session, self._mode()))
 
     async def _run_behind(self, hook: Hook, occasion: Occasion) -> None:
