@@ -48,10 +48,13 @@ class Additions(Struct):
 
 def own_additions(notices: list[str]) -> Additions:
     additions, file = Additions(), config_folder() / "mcp.json"
-    if content := read_own(file, LARGEST):
-        from lcode_box.config.mcp_files import read_servers
+    try:
+        if content := read_own(file, LARGEST):
+            from lcode_box.config.mcp_files import read_servers
 
-        additions.servers = read_servers(str(file), content, True, notices)
+            additions.servers = read_servers(str(file), content, True, notices)
+    except ConfigError as error:
+        notices.append(f"The MCP servers of {file} are not used. {error}")
     folders = [(kind, config_folder() / f"{kind}s") for kind in ("command", "skill", "agent")]
     if any(folder.exists() for _, folder in folders):
         from lcode_box.config.extensions import read_own_extensions

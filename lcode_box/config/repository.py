@@ -23,13 +23,13 @@ class Trail(Struct, frozen=True):
     links: dict[str, str]
     """Each link on the way, with its text."""
     end: str | None
-    """Relative and free of links. None if a link leaves the workspace, or goes round in a circle."""
+    """Relative and free of links. None if a link leaves the workspace, or there are too many, as in a circle."""
 
 
 def trace(workspace: Path, rel: str) -> Trail:
     path, links = follow(str(workspace), f"{workspace}/{rel}")
-    end = relative(str(workspace), path)
-    return Trail(links, None if end and any(f"{end}/".startswith(f"{link}/") for link in links) else end)
+    gave_up = links and follow(str(workspace), path)[1]
+    return Trail(links, None if gave_up else relative(str(workspace), path))
 
 
 def read_inside(workspace: Path, end: str, limit: int) -> bytes | None:

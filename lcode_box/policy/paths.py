@@ -79,7 +79,7 @@ def check_pattern(pattern: str) -> None:
     if ".." in names:
         raise ValueError("'..' never matches. Give the path from the workspace's root")
     if max(names.count("**"), *(len(re.findall(r"(?<!\\)\*+", name)) for name in names)) > _MOST_STARS:
-        raise ValueError(f"more than {_MOST_STARS} wildcards in one name are too slow. Use fewer")
+        raise ValueError(f"more than {_MOST_STARS} `*` in one name, or `**` in one path, are too slow. Use fewer")
     try:
         re.compile(_translate(pattern))
     except re.error as error:

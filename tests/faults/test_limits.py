@@ -10,14 +10,17 @@ import h11
 import pytest
 
 from lcode_box.box.gate.peer import Peer
+from lcode_box.config import repository
 from lcode_box.errors import ConfigError
 from lcode_box.hooks import mentions
 from tests.config.conftest import site  # noqa: F401
 from tests.config.test_bad_input import CLAUDE
+from tests.hooks.setups import toml
 from tests.network.test_proxy import Client, head, host  # noqa: F401
 from tests.policy.conftest import Rules
 
 LCODE, COMMAND = ".lcode/settings.toml", ".claude/commands/a.md"
+OWN_SERVERS = "~/.config/lcode-box/mcp.json"
 
 
 def compact(data):
@@ -30,6 +33,15 @@ def guards(*commands):
 
 def denying(rule):
     return {LCODE: f"[permissions]\ndeny = ['{rule}']"}
+
+
+def matching(matcher):
+    return {CLAUDE: {"hooks": {"PreToolUse": [{"matcher": matcher, "hooks": [{"command": "a"}]}]}}}
+
+
+def skill(files):
+    whole = {"SKILL.md": "---\ndescription: a\n---\n"} | files
+    return {f".claude/skills/a/{name}": content for name, content in whole.items()}
 
 
 def complaint_about(site, files):  # noqa: F811
@@ -56,6 +68,10 @@ SETTINGS = {
     "rule": (lambda n: denying("bash:ls -" + "a" * n), 4087, 250_000, "4,096 characters"),
     "rule of folders": (lambda n: denying("edit://" + "**/" * n + "a"), 4, 80_000, "4,096 characters"),
     "rule of blanks": (lambda n: {CLAUDE: {"permissions": {"deny": [f"Bash(a{' ' * n}b)"]}}}, 4000, 250_000, "4,096"),
+    "stars": (lambda n: denying("edit:" + "*a" * n), 4, 5, "Use fewer"),
+    "double stars": (lambda n: denying("edit:" + "**/a/" * n), 4, 5, "Use fewer"),
+    "matcher": (lambda n: matching("." * n), 500, 501, "500 characters"),
+    "tools": (lambda n: {LCODE: toml("before_tool", "a", tools=["a" * n])}, 1000, 1001, "too long"),
     "pipes": (lambda n: guards("a|" * n), 2000, 60_000, "2,000 pipes"),
     "parentheses": (lambda n: guards(")" * n), 2000, 120_000, "2,000 pipes"),
     "command": (lambda n: guards("a" * n), 128 << 10, 250_000, "128 KB"),
@@ -66,6 +82,9 @@ SETTINGS = {
     "shell script": (lambda n: guards("./a.sh") | {"a.sh": "a | b\n" * n}, 2000, 20_000, "Split it"),
     "loads": (lambda n: guards(*["./a.sh"] * n) | {"a.sh": "./b\n" * 1000}, 100, 4000, "Keep fewer"),
     "servers": (lambda n: {".mcp.json": {"mcpServers": {i: {"url": "a"} for i in range(n)}}}, 100, 4000, "100 servers"),
+    "command file": (lambda n: {COMMAND: "a" * n}, 256 << 10, (256 << 10) + 1, "larger than 256 KB"),
+    "skill's files": (lambda n: skill(dict.fromkeys(range(n - 1), "")), 200, 201, "over 200 files"),
+    "skill's file": (lambda n: skill({"data": n}), 4 << 20, (4 << 20) + 1, "larger than"),
     "front matter": (lambda n: {COMMAND: f"---\ntools: {'a(' * n}\n---\n"}, 8000, 120_000, "16 KB"),
     "brackets": (lambda n: {COMMAND: f"---\na: {'[' * n}{']' * n}\n---\n"}, 100, 8000, "100 brackets"),
 }
@@ -75,6 +94,43 @@ SETTINGS = {
 def test_settings(site, files, fine, too_much, complaint):  # noqa: F811
     assert complaint_about(site, files(fine)) == ""
     assert complaint in complaint_about(site, files(too_much))
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [(".mcp.json", '{"mcpServers": {}}'), (OWN_SERVERS, '{"mcpServers": {}}'), (".devcontainer.json", "{}")],
+)
+def test_too_large_a_file_of_servers_or_for_a_container_does_not_stop_the_start(site, name, text):  # noqa: F811
+    for more in 0, 1:
+        site.write(name, text.ljust((256 << 10) + more))
+        assert ("larger than 256 KB" in str(site.load(trust=True).notices)) == more
+
+
+def test_too_long_an_allow_rule_of_claude_code_only_stays_off(site):  # noqa: F811
+    site.write(CLAUDE, {"permissions": {"allow": [f"Bash({'a' * size})" for size in (4090, 4097)]}})
+    assert site.rules(trust=True) == [f"allow bash:{'a' * 4090}"]
+    assert "has no effect" in site.load(trust=True).notices[0]
+
+
+@pytest.mark.parametrize("files", [guards("./a"), {COMMAND: "a"}], ids=["hooks", "commands"])
+def test_reading_a_repository_has_only_so_much_time(site, monkeypatch, files):  # noqa: F811
+    assert complaint_about(site, files) == ""
+    monkeypatch.setattr(repository, "_CPU_SECONDS", -1)
+    assert "Keep fewer" in complaint_about(site, files)
+
+
+def test_a_folder_of_commands(site):  # noqa: F811
+    for number in range(201):
+        site.write(f".claude/commands/{number:03}.md", "a")
+    assert [*site.load(trust=True).additions.named("command")] == [f"{number:03}" for number in range(200)]
+
+
+@pytest.mark.parametrize("count", [40, 41])
+def test_links_on_the_way_to_a_settings_file(site, count):  # noqa: F811
+    site.write("0/settings.json", "{}")
+    for number in range(1, count + 1):
+        (site.root / (str(number) if number < count else ".claude")).symlink_to(str(number - 1))
+    assert ("leads nowhere" in complaint_about(site, {})) == (count > 40)
 
 
 def test_shell_code_that_takes_too_long_to_parse_is_refused(site, monkeypatch):  # noqa: F811
@@ -173,8 +229,9 @@ def test_the_lines_of_a_chunked_body(line):
         return [await peer.receive() for _ in range(3)]
 
     assert asyncio.run(read_body(4090))[1].data == b"a"
-    with pytest.raises(h11.RemoteProtocolError, match="too long"):
-        asyncio.run(read_body(250_000))
+    for size in (12 << 10) + 1, 250_000:
+        with pytest.raises(h11.RemoteProtocolError, match="too long"):
+            asyncio.run(read_body(size))
 
 
 @pytest.mark.parametrize("filler", ["a", " ", "a ", "\r\nA:", "\r\n "])
