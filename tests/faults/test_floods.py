@@ -8,7 +8,7 @@ import threading
 
 import pytest
 
-from lcode_box.box import channel
+from lcode_box.box import channel, runs
 from lcode_box.box.channel import MOST_UNREAD, Done
 from lcode_box.box.gate import addresses
 from lcode_box.box.runs import MOST_HELD, MOST_NOTIFICATIONS, Handle
@@ -51,6 +51,23 @@ async def test_credit_for_what_was_never_read_gets_no_more_data():
             await box.say(*[relay("credit", size=received - credited)] * (received > credited))
             credited = max(credited, received)
         assert (received, box.lost) == (40 * PORTION, "")
+
+
+@in_a_loop
+async def test_a_connection_that_is_gone_delivers_what_it_sent_and_is_then_closed():
+    heard, closed = [], asyncio.Event()
+
+    async def upload(stream):
+        try:
+            while True:
+                heard.append(await stream.read())
+        finally:
+            closed.set()
+
+    async with stand_in(door=upload) as box:
+        await box.say(relay("open"), relay("data", b"last words"), relay("gone"))
+        await closed.wait()
+        assert (heard, box.lost) == ([b"last words"], "")
 
 
 @in_a_loop
@@ -138,6 +155,27 @@ async def test_a_flood_of_notifications_is_dropped():
     async with stand_in() as box:
         await box.say(*(encode({"event": "notify", "text": str(number)}) for number in range(1000)))
         assert (box.notifications, box.lost) == ([*map(str, range(MOST_NOTIFICATIONS))], "")
+
+
+@in_a_loop
+async def test_notifications_are_cut_and_pass_again_after_a_while(monkeypatch):
+    monkeypatch.setattr(runs, "_NOTIFICATION_SECONDS", -1)
+    async with stand_in() as box:
+        await box.say(*(encode({"event": "notify", "text": "a" * size}) for size in [1000, 1001] * MOST_NOTIFICATIONS))
+        assert box.notifications == ["a" * 1000] * 2 * MOST_NOTIFICATIONS
+
+
+@pytest.mark.parametrize("confirms", [True, False])
+@in_a_loop
+async def test_a_kill_must_be_confirmed(monkeypatch, confirms):
+    if not confirms:
+        monkeypatch.setattr(runs, "_KILL_SECONDS", 0.01)
+    async with stand_in() as box:
+        (running := await box.run()).cancel()
+        await settle()
+        await box.say(*[encode(ENDED)] * confirms)
+        await asyncio.wait([running])
+        assert ("would not end" in box.lost) != confirms
 
 
 @in_a_loop

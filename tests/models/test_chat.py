@@ -9,6 +9,7 @@ from lcode_box.models import server as transport
 from lcode_box.models.chat import Message, ToolCall
 from lcode_box.models.ollama import ContextOverflow
 from tests.models.talk import BASH, HELLO, TOOLS, chat, named, shown, with_client
+from tests.network.servers import unanswering
 from tests.scripted import ScriptedModel, call, chunk, error, raw, say
 
 LS = call("bash", command="ls")
@@ -261,3 +262,11 @@ def test_a_server_that_never_speaks_is_given_up_on(server, monkeypatch):
     with pytest.raises(ModelError, match="said nothing"):
         chat(server.url)
     release.set()
+
+
+def test_a_server_that_never_takes_the_connection_is_given_up_on(server, monkeypatch):
+    server.script(say("here"))
+    assert chat(server.url).message.content == "here"
+    monkeypatch.setattr(transport, "CONNECT_SECONDS", 0.05)
+    with unanswering() as port, pytest.raises(ModelError, match="no answer"):
+        chat(f"http://127.0.0.1:{port}")

@@ -35,6 +35,13 @@ def serving(handler, tls=None, **attributes):
             server.shutdown()
 
 
+@contextmanager
+def unanswering(address=("127.0.0.1", 0)):
+    """A port whose queue is full, so that a connection is neither made nor refused."""
+    with socket.create_server(address, backlog=0) as server, socket.create_connection(server.getsockname()):
+        yield server.getsockname()[1]
+
+
 class Answering(BaseHTTPRequestHandler):
     def send(self, status, kind, body, **headers):
         self.send_response(status)

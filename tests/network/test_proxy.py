@@ -8,14 +8,13 @@ from urllib.parse import quote
 
 import pytest
 
-from lcode_box.box.gate import proxy
-from lcode_box.box.gate.dialer import Dialer
+from lcode_box.box.gate import dialer, proxy
 from lcode_box.box.gate.upstream import upstream_for
 from lcode_box.policy.judge import Policy
 from lcode_box.policy.modes import Mode
 from lcode_box.policy.rules import Action, parse_rule
 from lcode_box.store import audit
-from tests.network.servers import PASSWORD, TOKEN, CompanyProxy, serving
+from tests.network.servers import PASSWORD, TOKEN, CompanyProxy, serving, unanswering
 
 
 class Client:
@@ -55,8 +54,8 @@ class Host:
 
     def send(self, request, ends=True):
         client = Client(request.encode("latin-1"), ends)
-        dialer = Dialer(self.policy, self.judge, self.audit, self.resolve)
-        self.whole = asyncio.run(proxy.serve(client, dialer, lambda *_: None))
+        way_out = dialer.Dialer(self.policy, self.judge, self.audit, self.resolve)
+        self.whole = asyncio.run(proxy.serve(client, way_out, lambda *_: None))
         return client.reply.decode("latin-1")
 
     def status(self, *request):
@@ -114,6 +113,17 @@ def test_the_next_address_is_tried_and_a_failure_is_recorded(host, site, named):
     assert host.last("decision", "error") == ("allow", "It is allowed, but cannot be reached: Connection refused.")
     host.names.clear()
     assert "cannot be resolved" in host.send(head(f"http://{named}/"))
+
+
+def test_an_address_that_never_answers_is_given_up_on(host, site, named, monkeypatch):
+    monkeypatch.setattr(dialer, "_BEFORE_THE_NEXT_SECONDS", 0.01)
+    with unanswering(("127.0.0.2", site.port)):
+        host.names["site.example.org"] = ["127.0.0.2", "127.0.0.1"]
+        assert host.status(head(f"http://{named}/hello")) == 200
+        monkeypatch.setattr(dialer, "_CONNECT_SECONDS", 0.05)
+        host.names["site.example.org"].pop()
+        assert host.status(head(f"http://{named}/hello")) == 502
+    assert "no answer in time" in host.last("error")[0]
 
 
 def test_the_server_gets_one_request_for_the_judged_host_without_the_proxys_headers(host, site, named):
