@@ -64,7 +64,7 @@ class CommandRules:
 
     def _verdicts(self, line: Line, mode: Mode) -> Iterator[Verdict]:
         if not line.complete and self._restrictions.all and mode is Mode.YOLO:
-            yield Verdict("ask", f"the command cannot be checked against the rules: {line.doubts[0]}")
+            yield Verdict("ask", f"the command cannot be checked against the rules: {line.doubts[0]}", binding=True)
         if line.doubts:
             yield _unruled(mode, f"the command is not understood: {line.doubts[0]}")
         for rule, pattern in self._restrictions.lines:

@@ -67,6 +67,12 @@ def test_the_box_cannot_make_a_secret_look_tracked(project):
     assert project.exec("git ls-files; cat .env").stdout == ".env\n"
 
 
+def test_the_audit_names_a_secret_that_a_command_makes(project):
+    assert ".env looks like a secret" in project.exec("echo A=1 | tee .env .env.example").stderr
+    changes = {record["path"]: record["change"] for record in project.audit("change")}
+    assert changes == {".env": "hidden", ".env.example": "created"}
+
+
 def test_a_secret_saved_between_calls_is_hidden_also_after_a_rename(project):
     def save(step):
         def reply(_):

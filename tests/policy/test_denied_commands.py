@@ -2,6 +2,10 @@ import shlex
 
 import pytest
 
+from lcode_box.policy.judge import Policy
+from lcode_box.policy.modes import Mode
+from lcode_box.policy.rules import Action, parse_rule
+
 
 @pytest.mark.parametrize(
     "line",
@@ -126,3 +130,9 @@ def test_only_programs_that_a_rule_can_stop_are_watched(rules):
 def test_an_expansion_that_could_spell_a_denied_command_is_asked(rules, unclear, clear):
     given = rules(allow=["bash:git *"], deny=["bash:git push --force*"])
     assert (given.run(unclear), given.run(clear)) == ("ask", "allow")
+
+
+def test_no_mode_or_hook_lifts_the_question_about_a_command_that_cannot_be_checked():
+    policy = Policy([parse_rule("bash:git push*", "deny", "test", True)], "/project")
+    short, long = (policy.judge(Action("bash", "true;" * count), Mode.YOLO, "/project") for count in (10, 30_000))
+    assert (short.effect, long.effect, long.binding) == ("allow", "ask", True)
