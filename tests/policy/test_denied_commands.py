@@ -2,10 +2,6 @@ import shlex
 
 import pytest
 
-from lcode_box.policy.judge import Policy
-from lcode_box.policy.modes import Mode
-from lcode_box.policy.rules import Action, parse_rule
-
 
 @pytest.mark.parametrize(
     "line",
@@ -132,7 +128,7 @@ def test_an_expansion_that_could_spell_a_denied_command_is_asked(rules, unclear,
     assert (given.run(unclear), given.run(clear)) == ("ask", "allow")
 
 
-def test_no_mode_or_hook_lifts_the_question_about_a_command_that_cannot_be_checked():
-    policy = Policy([parse_rule("bash:git push*", "deny", "test", True)], "/project")
-    short, long = (policy.judge(Action("bash", "true;" * count), Mode.YOLO, "/project") for count in (10, 30_000))
+def test_no_mode_or_hook_lifts_the_question_about_a_command_that_cannot_be_checked(rules):
+    given = rules(deny=["bash:git push*"])
+    short, long = (given.verdict("bash:" + "true;" * count, "yolo") for count in (10, 30_000))
     assert (short.effect, long.effect, long.binding) == ("allow", "ask", True)
