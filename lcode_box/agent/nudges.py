@@ -8,6 +8,8 @@ from lcode_box.models.chat import Message
 
 _WRITTEN_CALL = re.compile(r'"name"\s{0,9}:\s{0,9}"(\w{1,40})"\s{0,9},\s{0,40}"arguments"')
 _FILE_NAME = re.compile(r"[\w/-]{1,200}(?:\.\w{1,20})+")
+_HELPLESS = re.compile(r"\b(I can(no|')t|I('m| am) (unable|not able) to|I do( not|n't) have (the )?(access|ability))\b")
+_LOOK = "You can see the project with your tools. If this is about it, call grep now with one key word."
 _CALL_IT = "A call written inside your answer does not run. Make the next call now, alone; or answer without it."
 _SHORT_REQUEST = 1000
 """A longer one may well hold all that the answer needs, as a diff does."""
@@ -22,4 +24,6 @@ def nudge_for(
     if "read_file" in tools and len(request) <= _SHORT_REQUEST and not has_acted:
         for name in filter(is_readable, _FILE_NAME.findall(request)):
             return f"You have not seen {name}, and nothing has been done yet. Call read_file on it now."
+    if "grep" in tools and not has_acted and _HELPLESS.search(answer, 0, 200):
+        return _LOOK
     return None

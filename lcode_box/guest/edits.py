@@ -77,7 +77,7 @@ def _nearest(content: bytes, old: str) -> str:
         for number in places.get(line, ()) if line else ():
             votes[max(0, number - offset)] += len(line)
     if not votes:
-        return " Nothing in it is similar; read it again."
+        return " Nothing in it is similar. Copy old_string from the lines that read_file shows."
     start = votes.most_common(1)[0][0]
     passage = "\n".join(shorten(line, 500) for line in lines[start : start + len(wanted)])
     return f" The nearest text, from line {start + 1}:\n{passage}"

@@ -120,7 +120,7 @@ def change(path: str, how: dict[str, Any], expected: str | None, preview: bool) 
     exists = "content" not in how or os.path.lexists(path)
     old = read_bytes(path, MAX_FILE) if exists else b""
     if old and expected is None:
-        raise Unfit("You have not been shown this file. Read it with read_file first, then make the change.")
+        raise Unfit("Nothing was changed, as you have not been shown this file. Call read_file, then try again.")
     if old and expected not in (version(old), ANY_VERSION):
         raise Unfit("The file has changed since you read it. Read it again, then make the change.")
     if old and how.get("unseen"):
@@ -144,6 +144,8 @@ def change(path: str, how: dict[str, Any], expected: str | None, preview: bool) 
 
 
 def list_folder(path: str, limit: int) -> Reply:
+    if os.path.isfile(path):
+        raise Unfit("That is a file. Use read_file.")
     with os.scandir(path) as entries:
         names = sorted(entry.name + "/" * entry.is_dir() for entry in entries)
     return {"names": names[:limit], "total": len(names)}, b""

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from typing import Any
 
 
@@ -14,6 +15,30 @@ def _finite(text: str) -> float:
 
 DECODER = json.JSONDecoder(strict=False, parse_float=_finite, parse_constant=_finite)
 """Not strict, because models write real line breaks inside strings."""
+
+
+_TOKEN = re.compile(r'"(?:\\.|[^"\\])*+"?|\b(?:None|True|False)\b', re.DOTALL)
+_LITERALS = {"None": "null", "True": "true", "False": "false"}
+_ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|.)", re.DOTALL)
+
+
+def decode_with_slips(text: str) -> tuple[Any, int]:
+    """`raw_decode` for JSON with Python's literals, or with a backslash that was not doubled, as in `\\;`.
+
+    Raises `ValueError` where a string can then be read in two ways: is `\\b` a backspace, or the edge of a word?
+    """
+
+    def mend(token: re.Match[str]) -> str:
+        return _LITERALS.get(token[0]) or _ESCAPE.sub(stand_in, token[0])
+
+    def stand_in(escape: re.Match[str]) -> str:  # Of the same length, so that the end is that in `text`.
+        return escape[0] if escape[1] in '"\\/bfnrt' or len(escape[1]) > 1 else f"\0{escape[1]}"
+
+    mended = _TOKEN.sub(mend, text)
+    end = DECODER.raw_decode(mended)[1]
+    if "\0" in text or ("\0" in mended[:end] and {"b", "f", "'"} & set(_ESCAPE.findall(text, 0, end))):
+        raise ValueError("an escape is ambiguous")
+    return DECODER.decode(mended[:end].replace("\0", "\\\\")), end
 
 
 def decoded(text: str) -> Any:

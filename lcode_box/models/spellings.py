@@ -7,10 +7,11 @@ from typing import Any
 from msgspec import Struct
 
 from lcode_box.models.chat import ToolSchema
-from lcode_box.models.decoding import DECODER, call_arguments, decoded
+from lcode_box.models.decoding import DECODER, call_arguments, decode_with_slips, decoded
 
 MAX_ATTEMPTS = 64
 """One attempt to parse may read the whole text, so this keeps the time linear."""
+_MOST_MENDED = 50_000
 
 _TAG = "(?:tool_calls?|tools?|function_call)"
 _LANDMARK = re.compile(
@@ -116,7 +117,11 @@ def _broken(found: re.Match[str], tools: Mapping[str, ToolSchema], marked: bool,
 
 def _json_at(text: str, start: int) -> tuple[Any, int] | None:
     try:
-        value, end = DECODER.raw_decode(text, start)
+        try:
+            value, end = DECODER.raw_decode(text, start)
+        except ValueError:
+            value, size = decode_with_slips(text[start : start + _MOST_MENDED])
+            end = start + size
     except (ValueError, RecursionError):
         return None
     # A brace too many closes the object early, and what came after it would be lost.

@@ -3,13 +3,14 @@
 import os
 import re
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 
 from pydantic import Field
 
 from lcode_box.box.commands import Command
 from lcode_box.errors import NoSuchPath, ToolError
 from lcode_box.policy.paths import literal
+from lcode_box.store.workspace import relative
 from lcode_box.tools.tool import Bench, Result, Target, Tool
 
 _SECONDS = 60
@@ -62,13 +63,23 @@ async def suggesting_paths(bench: Bench, target: Target) -> AsyncIterator[None]:
     except NoSuchPath as error:
         if not target.path:
             raise
-        from difflib import get_close_matches
+        raise ToolError(f"{error}. {await _hint(bench, target)}") from None
 
-        everywhere, name = Target(target.cause, bench.box.root), literal(os.path.basename(target.path))[1:]
-        found = await _ripgrep(bench, everywhere, ["--files"], name)
-        nearest = get_close_matches(os.path.relpath(target.path, bench.cwd), found[:_MOST_COMPARED], cutoff=0)
-        hint = f"Did you mean {' or '.join(nearest)}?" if nearest else "Find it with glob or list_dir."
-        raise ToolError(f"{error}. {hint}") from None
+
+async def _hint(bench: Bench, target: Target) -> str:
+    from difflib import get_close_matches
+
+    async def nearest(folder: str, pattern: str, *options: str) -> list[str]:
+        found = await _ripgrep(bench, Target(target.cause, folder), ["--files", *options], pattern)
+        return get_close_matches(os.path.relpath(target.path, bench.cwd), found[:_MOST_COMPARED], cutoff=0)
+
+    folder, name = os.path.split(target.path)
+    if namesakes := await nearest(bench.box.root, literal(name)[1:]):
+        return f"Did you mean {' or '.join(namesakes)}?"
+    with suppress(ToolError):  # The folder is missing too.
+        if relative(bench.box.root, target.path) and (beside := await nearest(folder, "", "--max-depth=1")):
+            return f"The closest names in its folder: {', '.join(beside)}."
+    return "Find it with glob or list_dir."
 
 
 async def _ripgrep(bench: Bench, target: Target, options: list[str], pattern: str) -> list[str]:

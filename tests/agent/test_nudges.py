@@ -31,3 +31,10 @@ def test_it_is_sent_only_to_a_file_that_it_can_read_from_its_folder(project, mod
 
 def test_after_a_summary_it_is_not_told_that_nothing_was_done():
     assert nudge_for("Is a.py done?", "Yes", [Message("user", SHORTENED)], ["read_file"], lambda _: True) is None
+
+
+def test_a_model_that_says_it_cannot_know_is_sent_to_look_unless_it_has(project, model):
+    helpless = say("I'm unable to see your code.")
+    assert project.run(helpless, say("Really")).result["text"] == "Really"
+    assert "call grep now" in model.requests[-1]["messages"][-1]["content"]
+    assert project.run(call("list_dir"), helpless).result["text"] == "I'm unable to see your code."

@@ -93,6 +93,9 @@ def test_an_answer_that_only_shows_a_call_stays_an_answer(text):
         (f"{XML}\n<tool_call>{CALL[:-3]}", UNREADABLE),
         ("<tool_call>bash(command='ls')</tool_call>", UNREADABLE),
         ('<tool_call>{"name": "bash", "arguments": {"timeout": NaN}}</tool_call>', UNREADABLE),
+        (CALL.replace("ls", r"grep '\bv\d'"), UNREADABLE),
+        (CALL.replace("ls", r"echo \'a\'"), UNREADABLE),
+        (CALL.replace("ls", "\0\\;"), UNREADABLE),
         ("<function=bash>\n<parameter=command>\nrm -r bui", UNREADABLE),
         (
             "<function=bash>\n<parameter=command>\nls\n<parameter=timeout>\n5\n</parameter></function>",
@@ -107,6 +110,20 @@ def test_an_answer_that_only_shows_a_call_stays_an_answer(text):
 )
 def test_a_doubtful_call_is_asked_for_again(text, fault):
     assert recover(text, TOOLS) == Recovered(text, [], fault)
+
+
+@pytest.mark.parametrize(
+    ("spelt", "arguments"),
+    [
+        ('{"command": "echo None", "timeout": None, "background": True}', {"timeout": None, "background": True}),
+        (r'{"command": "find -exec grep \"\d\\.\n\u00e9\" {} \;"}', {"command": 'find -exec grep "\\d\\.\né" {} \\;'}),
+        (r'{"command": "echo\b", "timeout": None}', {"command": "echo\b", "timeout": None}),
+    ],
+)
+def test_pythons_literals_and_a_lone_backslash_are_read_as_they_are_meant(spelt, arguments):
+    text = f'<tool_call>{{"name": "bash", "arguments": {spelt}}}</tool_call>'
+    meant = ("bash", {"command": "echo None"} | arguments)
+    assert recover(f"{text}\n{text}\n<tool_call>{CALL}", TOOLS) == Recovered("", [meant, meant, LS])
 
 
 def test_nothing_is_a_call_when_no_tools_were_offered():

@@ -171,6 +171,17 @@ def test_a_missing_file_comes_with_its_namesakes_but_not_those_that_need_a_yes(p
     ]
 
 
+def test_a_missing_file_without_a_namesake_comes_with_its_neighbours(project):
+    for name in ("test_fees.py", "data.bin", "test_private.py", "deep/test_mail.py"):
+        project.write(f"tests/{name}")
+    calls = read("tests/test_main.py"), read("absent/test_main.py"), call("list_dir", path="tests/data.bin")
+    assert project.run(*calls, flags=("--yolo", "--ask", "read:*private*")).results == [
+        "Error: No such file or directory. The closest names in its folder: tests/test_fees.py, tests/data.bin.",
+        "Error: No such file or directory. Find it with glob or list_dir.",
+        "Error: That is a file. Use read_file.",
+    ]
+
+
 def test_wrong_arguments_name_the_fault_and_the_right_form(project):
     project.write("a.py", "a\nb\n")
     unknown, misnamed, mistyped, lenient, todos = project.run(
