@@ -120,7 +120,7 @@ def change(path: str, how: dict[str, Any], expected: str | None, preview: bool) 
     exists = "content" not in how or os.path.lexists(path)
     old = read_bytes(path, MAX_FILE) if exists else b""
     if old and expected is None:
-        raise Unfit("Nothing was changed, as you have not been shown this file. Call read_file, then try again.")
+        raise Unfit("Nothing was changed, as you have not been shown this file. Read it with read_file first.")
     if old and expected not in (version(old), ANY_VERSION):
         raise Unfit("The file has changed since you read it. Read it again, then make the change.")
     if old and how.get("unseen"):
