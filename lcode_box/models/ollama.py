@@ -22,6 +22,8 @@ from lcode_box.models.prompt import Prompt, PromptEncoder
 from lcode_box.models.server import Server
 
 RETRY_PAUSES = (0.1, 0.5, 2.0)
+PRELOAD_PAUSE = 0.15
+"""Time for the chat of `-p` to come first. Even a loaded model takes Ollama a tenth of a second to preload."""
 _HONOURS_TRUNCATE = [0, 12, 6]
 
 
@@ -109,6 +111,7 @@ class Ollama:
         return {key: value for key, value in settings.items() if value is not None}
 
     async def _load(self) -> None:
+        await asyncio.sleep(PRELOAD_PAUSE)
         # A chat that came first loads the model itself. One that comes later leaves this request running,
         # so that the load is not abandoned, and reports whatever goes wrong with it.
         if not self._chatting:

@@ -6,7 +6,7 @@ import threading
 import pytest
 
 from lcode_box.errors import ModelError
-from tests.models.talk import HELLO, TOOLS, chat, prepared, with_client
+from tests.models.talk import HELLO, TOOLS, prepared, with_client
 from tests.scripted import ScriptedModel, raw, say
 
 NO_TOOLS = {"capabilities": ["completion"]}
@@ -116,9 +116,17 @@ def test_neither_prepare_nor_closing_waits_for_the_load(server):
     loaded.set()
 
 
-def test_a_chat_that_follows_at_once_replaces_the_preload(server):
-    chat(server.url)
-    assert (len(server.preloads), len(server.requests)) == (0, 1)
+@pytest.mark.parametrize(("pause", "preloads"), [(60, 0), (0, 1)])
+def test_a_chat_that_follows_soon_replaces_the_preload(server, monkeypatch, pause, preloads):
+    async def soon(client):
+        await client.placement()
+        while len(server.preloads) < preloads:
+            await asyncio.sleep(0.001)
+        await client.chat(HELLO, TOOLS, print)
+
+    monkeypatch.setattr("lcode_box.models.ollama.PRELOAD_PAUSE", pause)
+    with_client(server.url, soon)
+    assert (len(server.preloads), len(server.requests)) == (preloads, 1)
 
 
 def test_the_import_leaves_out_what_start_up_does_not_need():
