@@ -27,7 +27,7 @@ CONTEXT = 16384
 def relay(ollama):
     """Passes for an Ollama that is new enough for lcode, so that both agents use the same API and settings.
 
-    Gives its URL, and for each chat the time of the reply's first piece.
+    Gives its URL, and for each chat the time of the reply's first piece and the number of messages sent.
     """
 
     class Handler(BaseHTTPRequestHandler):
@@ -37,7 +37,8 @@ def relay(ollama):
             with suppress(ConnectionError), client.stream(self.command, self.path, content=body) as response:
                 self.send_response(response.status_code)
                 self.end_headers()
-                replies.extend([time.perf_counter()] * bool(chat and response.is_success))
+                if chat and response.is_success:
+                    replies.append((time.perf_counter(), len(chat)))
                 for piece in [b'{"version": "0.30.0"}'] if self.path == "/api/version" else response.iter_bytes():
                     self.wfile.write(piece)
 
@@ -67,14 +68,14 @@ def compare(options):
         return print("Needs --model, in the Ollama at --ollama.")
 
     def ask(request, *flags):
-        flags += ("--yolo", "-m", options.model, "--context", CONTEXT, "--max-steps", 15, "--output", "json")
+        flags += ("--yolo", "-m", options.model, "--context", CONTEXT, "--max-steps", 15)
         process = project.start("-p", request, *flags)
         try:
-            return json.loads(process.communicate(timeout=options.timeout)[0])
+            return process.communicate(timeout=options.timeout)[0]
         except subprocess.TimeoutExpired:
             process.send_signal(signal.SIGINT)
             process.communicate()
-            return {"status": "timeout", "text": ""}
+            return json.dumps({"status": "timeout", "text": ""})
 
     with repository(0) as project, relay(options.ollama) as (project.env["OLLAMA_HOST"], replies):
         os.environ |= {"XDG_STATE_HOME": str(project.home / "checks"), "XDG_CONFIG_HOME": str(project.home / "checks")}
@@ -86,15 +87,17 @@ def compare(options):
             tasks[0].lay_out(project.root)
             for which, flags in (("first", ()), ("later", ("-c",))):
                 began, before = time.perf_counter(), len(replies)
-                ask("Answer with one word: hello.", *flags)
-                show(f"{name}: until a {which} reply begins", f"{replies[before] - began:.1f} s")
+                ask("Answer with one word: hello.", *flags)  # With JSON output, lcode would ignore -c.
+                arrived, messages = replies[before]
+                assert (messages > 2) == (which == "later"), f"{name} sent {messages} messages"
+                show(f"{name}: until a {which} reply begins", f"{arrived - began:.1f} s")
             if options.no_tasks:
                 continue
             solved = 0
             for task in tasks:
                 task.lay_out(project.root)
                 began, before = time.perf_counter(), len(replies)
-                result = ask(task.request)
+                result = json.loads(ask(task.request, "--output", "json"))
                 cost = f"{len(replies) - before} replies", f"{time.perf_counter() - began:.0f} s"
                 passed = asyncio.run(passes(task, Options(project.root), result["text"] or "", JsonLines(False)))
                 show(f"{name}: {task.name}", "pass" if passed else "FAIL", result["status"], *cost)
