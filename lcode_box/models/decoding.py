@@ -25,7 +25,8 @@ _ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|.)", re.DOTALL)
 def decode_with_slips(text: str) -> tuple[Any, int]:
     """`raw_decode` for JSON with Python's literals, or with a backslash that was not doubled, as in `\\;`.
 
-    Raises `ValueError` where a string can then be read in two ways: is `\\b` a backspace, or the edge of a word?
+    Raises `ValueError` where a string can then be read in two ways: beside such a backslash, is `\\t` a tab, or
+    the start of `\\textbf`? Only `\\"` is clear, as the string would otherwise end there.
     """
 
     def mend(token: re.Match[str]) -> str:
@@ -36,7 +37,8 @@ def decode_with_slips(text: str) -> tuple[Any, int]:
 
     mended = _TOKEN.sub(mend, text)
     end = DECODER.raw_decode(mended)[1]
-    if "\0" in text or ("\0" in mended[:end] and {"b", "f", "'"} & set(_ESCAPE.findall(text, 0, end))):
+    escapes = _ESCAPE.findall(text, 0, end)
+    if "\0" in text or ("\0" in mended[:end] and any(each[0] in "\\/bfnrtu'" for each in escapes)):
         raise ValueError("an escape is ambiguous")
     return DECODER.decode(mended[:end].replace("\0", "\\\\")), end
 

@@ -116,17 +116,20 @@ def test_neither_prepare_nor_closing_waits_for_the_load(server):
     loaded.set()
 
 
-@pytest.mark.parametrize(("pause", "preloads"), [(60, 0), (0, 1)])
-def test_a_chat_that_follows_soon_replaces_the_preload(server, monkeypatch, pause, preloads):
-    async def soon(client):
-        await client.placement()
-        while len(server.preloads) < preloads:
-            await asyncio.sleep(0.001)
-        await client.chat(HELLO, TOOLS, print)
+@pytest.mark.parametrize("chats", [0, 1])
+def test_a_chat_that_follows_soon_replaces_the_preload(server, chats):
+    async def after_load(_):
+        loaded.set()
 
-    monkeypatch.setattr("lcode_box.models.ollama.PRELOAD_PAUSE", pause)
-    with_client(server.url, soon)
-    assert (len(server.preloads), len(server.requests)) == (preloads, 1)
+    async def soon(client):
+        await asyncio.sleep(0)  # The preload's task begins.
+        for _ in range(chats):
+            await client.chat(HELLO, TOOLS, print)
+        await loaded.wait()
+
+    loaded = asyncio.Event()
+    with_client(server.url, soon, after_load=after_load)
+    assert (len(server.preloads), len(server.requests)) == (1 - chats, chats)
 
 
 def test_the_import_leaves_out_what_start_up_does_not_need():

@@ -93,7 +93,7 @@ def test_an_answer_that_only_shows_a_call_stays_an_answer(text):
         (f"{XML}\n<tool_call>{CALL[:-3]}", UNREADABLE),
         ("<tool_call>bash(command='ls')</tool_call>", UNREADABLE),
         ('<tool_call>{"name": "bash", "arguments": {"timeout": NaN}}</tool_call>', UNREADABLE),
-        (CALL.replace("ls", r"grep '\bv\d'"), UNREADABLE),
+        *((CALL.replace("ls", rf"grep '\d\{rest}'"), UNREADABLE) for rest in [*"\\/bfnrt", "u00e9"]),
         (CALL.replace("ls", r"echo \'a\'"), UNREADABLE),
         (CALL.replace("ls", "\0\\;"), UNREADABLE),
         ("<function=bash>\n<parameter=command>\nrm -r bui", UNREADABLE),
@@ -116,7 +116,7 @@ def test_a_doubtful_call_is_asked_for_again(text, fault):
     ("spelt", "arguments"),
     [
         ('{"command": "echo None", "timeout": None, "background": True}', {"timeout": None, "background": True}),
-        (r'{"command": "find -exec grep \"\d\\.\n\u00e9\" {} \;"}', {"command": 'find -exec grep "\\d\\.\né" {} \\;'}),
+        (r'{"command": "find -exec grep \"\d\.\" {} \;"}', {"command": r'find -exec grep "\d\." {} \;'}),
         (r'{"command": "echo\b", "timeout": None}', {"command": "echo\b", "timeout": None}),
     ],
 )
