@@ -8,7 +8,10 @@ from lcode_box.models.chat import Message
 
 _WRITTEN_CALL = re.compile(r'"name"\s{0,9}:\s{0,9}"(\w{1,40})"\s{0,9},\s{0,40}"arguments"')
 _FILE_NAME = re.compile(r"[\w/-]{1,200}(?:\.\w{1,20})+")
-_HELPLESS = re.compile(r"\b(I can(no|')t|I('m| am) (unable|not able) to|I do( not|n't) have (the )?(access|ability))\b")
+_HELPLESS = re.compile(
+    r"\bI(( can(no|.)t|(.m| am) (unable|not able) to) (\w+ly )?(access|view|read|know|determine|see (your|the))"
+    r"| do( not|n.t) (know|have (the )?(access|ability)))\b"
+)
 _LOOK = "You can see the project with your tools. If this is about it, call grep now with one key word."
 _CALL_IT = "A call written inside your answer does not run. Make the next call now, alone; or answer without it."
 _SHORT_REQUEST = 1000
@@ -21,9 +24,11 @@ def nudge_for(
     if any(name in tools for name in _WRITTEN_CALL.findall(answer)):
         return _CALL_IT
     has_acted = any(message.calls or message.content.startswith(SHORTENED) for message in messages)
-    if "read_file" in tools and len(request) <= _SHORT_REQUEST and not has_acted:
+    if has_acted or len(request) > _SHORT_REQUEST:
+        return None
+    if "read_file" in tools:
         for name in filter(is_readable, _FILE_NAME.findall(request)):
             return f"You have not seen {name}, and nothing has been done yet. Call read_file on it now."
-    if "grep" in tools and not has_acted and _HELPLESS.search(answer, 0, 200):
+    if "grep" in tools and _HELPLESS.search(answer, 0, 200):
         return _LOOK
     return None

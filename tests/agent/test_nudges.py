@@ -38,3 +38,12 @@ def test_a_model_that_says_it_cannot_know_is_sent_to_look_unless_it_has(project,
     assert project.run(helpless, say("Really")).result["text"] == "Really"
     assert "call grep now" in model.requests[-1]["messages"][-1]["content"]
     assert project.run(call("list_dir"), helpless).result["text"] == "I'm unable to see your code."
+
+
+def test_an_answer_that_is_no_plea_of_ignorance_stands():
+    def is_sent_back(answer, request="Why does it fail?"):
+        return nudge_for(request, answer, [], ["grep"], lambda _: False) is not None
+
+    assert all(map(is_sent_back, ["I don't know.", "I can\u2019t see your code.", "I cannot directly access files."]))
+    assert not any(map(is_sent_back, ["I can't find a bug.", "I can't see any fault.", "I can't help with that."]))
+    assert not is_sent_back("I don't know.", "Review this:\n" + "+x\n" * 1000)
