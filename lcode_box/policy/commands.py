@@ -63,7 +63,7 @@ class CommandRules:
         return frozenset(name for program in watched for name in members(program))
 
     def _verdicts(self, line: Line, mode: Mode) -> Iterator[Verdict]:
-        if not line.complete and self._restrictions.all and mode is Mode.YOLO:
+        if not line.complete and self._restrictions.all:
             yield Verdict("ask", f"the command cannot be checked against the rules: {line.doubts[0]}", binding=True)
         if line.doubts:
             yield _unruled(mode, f"the command is not understood: {line.doubts[0]}")

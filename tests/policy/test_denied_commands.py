@@ -128,7 +128,8 @@ def test_an_expansion_that_could_spell_a_denied_command_is_asked(rules, unclear,
     assert (given.run(unclear), given.run(clear)) == ("ask", "allow")
 
 
-def test_no_mode_or_hook_lifts_the_question_about_a_command_that_cannot_be_checked(rules):
+@pytest.mark.parametrize("mode", ["ask", "auto-edit", "yolo"])
+def test_the_question_about_a_command_that_cannot_be_checked_is_binding(rules, mode):
     given = rules(deny=["bash:git push*"])
-    short, long = (given.verdict("bash:" + "true;" * count, "yolo") for count in (10, 30_000))
+    short, long = (given.verdict("bash:" + "true;" * count, mode) for count in (10, 30_000))
     assert (short.effect, long.effect, long.binding) == ("allow", "ask", True)
