@@ -69,6 +69,12 @@ def literal(rel: str) -> str:
     return "/" + re.sub(r"\s\Z", r"[\g<0>]", escaped)
 
 
+def tidy(pattern: str) -> str:
+    """The pattern as a line of .gitignore would spell it."""
+    line = re.sub(r"(?:^\.|/\.?)(?:/\.?)*(?:/|\Z)", "/", pattern)
+    return "**" if line == "/" else re.sub(r"^#", r"\\#", line)
+
+
 def check_pattern(pattern: str) -> None:
     """Raise `ValueError`, with the cause and the mend, for a pattern that cannot do what it seems to."""
     names = pattern.split("/")
@@ -100,10 +106,8 @@ def _by_pathspec(pattern: str) -> str:
 
     if re.search(r"(?<!\\)\[[^\]]*(\[|--|&&|~~|\|\|)", pattern):
         raise ValueError("brackets take only characters and ranges. Write them as in [a-z0-9]")
-    tidy = re.sub(r"(?:^\.|/\.?)(?:/\.?)*(?:/|\Z)", "/", pattern)
-    tidy = "**" if tidy == "/" else re.sub(r"^#", r"\\#", tidy)
     try:
-        regex, include = GitIgnoreSpecPattern.pattern_to_regex(tidy)
+        regex, include = GitIgnoreSpecPattern.pattern_to_regex(tidy(pattern))
     except ValueError:
         regex = include = None
     if regex is None or not include:

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from lcode_box.box.commands import Command
 from lcode_box.errors import NoSuchPath, ToolError
-from lcode_box.policy.paths import literal
+from lcode_box.policy.paths import PathSet, literal, tidy
 from lcode_box.store.workspace import relative
 from lcode_box.tools.tool import Bench, Result, Target, Tool
 
@@ -17,6 +17,7 @@ _SECONDS = 60
 _GATHERED = 1 << 20
 _MOST_COMPARED = 2000
 _EVERYTHING = re.compile(r"(?P<folder>(?:(?!\.\./)[^*?\[{/]+/)*)(?P<stars>\*{0,2}(?:/\*)?)")
+_UNLIKE = re.compile(r"(?P<escape>\\.)|(?P<brace>[{}])|\?|\[[!^]?\]?[^\]]*\]")
 
 
 class Glob(Tool):
@@ -71,7 +72,11 @@ async def _hint(bench: Bench, target: Target) -> str:
 
     async def nearest(folder: str, pattern: str, *options: str) -> list[str]:
         found = await _ripgrep(bench, Target(target.cause, folder), ["--files", *options], pattern)
-        return get_close_matches(os.path.relpath(target.path, bench.cwd), found[:_MOST_COMPARED], cutoff=0)
+        shown = filter(is_shown, found[:_MOST_COMPARED])
+        return get_close_matches(os.path.relpath(target.path, bench.cwd), shown, cutoff=0)
+
+    def is_shown(path: str) -> bool:
+        return not bench.box.journal.survey.hidden(relative(bench.box.root, os.path.join(bench.cwd, path)) or "")
 
     folder, name = os.path.split(target.path)
     if namesakes := await nearest(bench.box.root, literal(name)[1:]):
@@ -93,22 +98,28 @@ async def _ripgrep(bench: Bench, target: Target, options: list[str], pattern: st
     else:
         above = "" if where == "." or "/" not in pattern else literal(where)[1:] + "/"
         options.append(f"--glob={above}{pattern}")
-    options += [f"--glob=!{each}" for each in (".git", *(() if target.asked else bench.unsearched))]
-    argv = [
-        "rg",
-        "--no-config",
-        "--hidden",
-        "--no-require-git",
-        *options,
-        "--",
-        os.path.join(root, where).removesuffix("/."),
-    ]
+    start = os.path.join(root, where).removesuffix("/.") or "/"
+    if bench.unsearched and not target.asked:
+        # ripgrep leaves out only what it meets below its start, and by the name under which it meets it.
+        start = await bench.box.resolve(start)
+        if (inside := relative(bench.box.root, start)) and PathSet(bench.unsearched).covers(inside, True):
+            return []
+        options += [f"--glob=!{_as_glob(each, bench.box.root, root)}" for each in bench.unsearched]
+    argv = ["rg", "--no-config", "--hidden", "--no-require-git", *options, "--glob=!.git", "--", start]
     done = await bench.runner.run(Command(argv, root, _SECONDS, "search", limit=_GATHERED, label=target.cause))
     if done.timed_out:
         raise ToolError(f"The search took over {_SECONDS} s. Give a narrower path.")
     if done.exit_code > 1 and not done.stdout and "No files were searched" not in done.stderr:
         raise ToolError(done.stderr.strip()[:2000])
     return [line.removeprefix(bench.cwd + "/").rstrip("\r") for line in done.stdout.split("\n") if line]
+
+
+def _as_glob(pattern: str, workspace: str, cwd: str) -> str:
+    """Matches at least what a rule's pattern does. To ripgrep, braces are a choice, and `?` or a class is one byte."""
+    pattern = tidy(pattern)
+    if cwd != workspace and "/" in pattern.rstrip("/"):  # Such a slash anchors it.
+        pattern = f"{literal(os.path.relpath(workspace, cwd))}/{pattern.removeprefix('/')}"
+    return _UNLIKE.sub(lambda found: found["escape"] or (f"\\{found[0]}" if found["brace"] else "?*"), pattern)
 
 
 def _listing(lines: list[str], bench: Bench, target: Target, nothing: str) -> Result:

@@ -298,6 +298,30 @@ def test_a_search_leaves_out_what_an_ask_rule_names(project):
     assert found == "notes:1:needle\n[Left out, since reading it needs the user's yes: customers/]"
 
 
+@pytest.mark.parametrize("rule", ["./a", "a//*", "a/.", "{b}", "a/{*", "a/[{]b}", "caf?", "caf[!e]", "a/*/???[éè]*"])
+def test_a_search_reads_an_ask_rule_as_the_rules_do(project, rule):
+    project.write("a/{b}/café", "needle")
+    project.write("notes", "needle")
+    calls = call("grep", pattern="needle"), call("read_file", path="a/{b}/café")
+    found, read = project.run(*calls, flags=("--ask", f"read:{rule}")).results
+    assert found.startswith("notes:1:needle\n[Left out")
+    assert read.startswith("Refused")
+
+
+@pytest.mark.parametrize("rule", ["customers", "customers/**", "/customers/eu/", "customers/eu/a.csv"])
+def test_no_way_into_a_folder_searches_what_an_ask_rule_names(project, rule):
+    for folder in ("customers", "public"):
+        project.write(f"{folder}/eu/a.csv", f"needle of {folder}")
+        (project / f"to_{folder}").symlink_to(folder)
+    for folder, is_found in (("customers", False), ("public", True)):
+        globs = f"{folder}/eu/*", f"to_{folder}/**", f"{folder}/eu/a.csv/"
+        calls = [call("grep", pattern="needle", glob=glob) for glob in globs]
+        calls += [call("grep", pattern=f"of {folder}", path=".."), call("glob", pattern=f"to_{folder}/eu/*")]
+        calls.append(call("edit_file", path=f"{folder}/eu/b.csv", old_string="a", new_string="b"))
+        results = project.run(*calls, flags=("--yolo", "--ask", f"read:{rule}")).results
+        assert ["eu/a.csv" in result.partition("\n[Left out")[0] for result in results] == [is_found] * 6
+
+
 def test_a_package_can_be_moved_and_the_hosts_dependencies_in_it_stay_covered(project):
     project.write("packages/a/node_modules/x", "the host's")
     project.write("packages/a/index.js")

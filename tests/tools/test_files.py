@@ -172,7 +172,7 @@ def test_a_missing_file_comes_with_its_namesakes_but_not_those_that_need_a_yes(p
 
 
 def test_a_missing_file_without_a_namesake_comes_with_its_neighbours(project):
-    for name in ("test_fees.py", "data.bin", "test_private.py", "deep/test_mail.py"):
+    for name in ("test_fees.py", "data.bin", "test_private.py", ".env", "deep/test_mail.py"):
         project.write(f"tests/{name}")
     calls = read("tests/test_main.py"), read("absent/test_main.py"), call("list_dir", path="tests/data.bin")
     assert project.run(*calls, flags=("--yolo", "--ask", "read:*private*")).results == [
