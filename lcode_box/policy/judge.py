@@ -112,6 +112,7 @@ class Policy:
         self._files = FileRules(self._of("read", "edit"), self.root, self._also_protected, self._resolve)
         self.unreadable = self._files.paths("deny", "read")
         self.unwritable = self._files.paths("deny", "edit")
+        self.asked_to_read = self._files.paths("ask", "read")
         self.protected = self._files.protected
         vars(self).pop("_commands", None)
 

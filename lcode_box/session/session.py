@@ -142,9 +142,7 @@ class Session:
         self._checking.add_done_callback(lambda task: task.cancelled() or task.exception())
         self._allowed = parse_allowed(project.options.allowed_tools)
         bench = Bench(self.box, runs, Jobs(self.box, runs, self.audit), str(project.start))
-        bench.unsearched = [
-            rule.pattern for rule in project.policy.rules if (rule.effect, rule.kind) == ("ask", "read")
-        ]
+        bench.unsearched = project.policy.asked_to_read
         if front.detailed:
             bench.on_tail = lambda text: front.show(Tail(text))
             hooks.watch = lambda run: front.show(_hook_ran(run))

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from lcode_box.box.commands import Command
 from lcode_box.errors import NoSuchPath, ToolError
-from lcode_box.policy.paths import PathSet, literal, tidy
+from lcode_box.policy.paths import literal, tidy
 from lcode_box.store.workspace import relative
 from lcode_box.tools.tool import Bench, Result, Target, Tool
 
@@ -102,9 +102,9 @@ async def _ripgrep(bench: Bench, target: Target, options: list[str], pattern: st
     if bench.unsearched and not target.asked:
         # ripgrep leaves out only what it meets below its start, and by the name under which it meets it.
         start = await bench.box.resolve(start)
-        if (inside := relative(bench.box.root, start)) and PathSet(bench.unsearched).covers(inside, True):
+        if (inside := relative(bench.box.root, start)) and bench.unsearched.covers(inside, True):
             return []
-        options += [f"--glob=!{_as_glob(each, bench.box.root, root)}" for each in bench.unsearched]
+        options += [f"--glob=!{_as_glob(each, bench.box.root, root)}" for each in bench.unsearched.patterns]
     argv = ["rg", "--no-config", "--hidden", "--no-require-git", *options, "--glob=!.git", "--", start]
     done = await bench.runner.run(Command(argv, root, _SECONDS, "search", limit=_GATHERED, label=target.cause))
     if done.timed_out:
@@ -127,5 +127,5 @@ def _listing(lines: list[str], bench: Bench, target: Target, nothing: str) -> Re
     if len(text) > bench.room:
         text = text[: bench.room].rpartition("\n")[0] + "\n[... more results cut. Narrow the search.]"
     if bench.unsearched and not target.asked:
-        text += f"\n[Left out, since reading it needs the user's yes: {' '.join(bench.unsearched)}]"
+        text += f"\n[Left out, since reading it needs the user's yes: {' '.join(bench.unsearched.patterns)}]"
     return Result(text)

@@ -1,6 +1,6 @@
 """What a tool is: its validated arguments, the action that they amount to, and how to carry it out."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import cache
 from typing import Any, ClassVar, Self
 
@@ -11,6 +11,7 @@ from lcode_box.box.box import Box
 from lcode_box.box.commands import Runner
 from lcode_box.box.jobs import Jobs
 from lcode_box.errors import ToolError
+from lcode_box.policy.paths import PathSet
 from lcode_box.policy.rules import Action, Kind
 from lcode_box.tools.shown import Shown
 
@@ -25,8 +26,8 @@ class Bench(Struct):
     room: int = 24_000
     """Characters that one result may take."""
     tasks: str = ""
-    unsearched: Sequence[str] = ()
-    """Patterns of what may be read only after a yes, which a search over a folder therefore leaves out."""
+    unsearched: PathSet = PathSet(())
+    """What may be read only after a yes, which a search over a folder therefore leaves out."""
     on_tail: Callable[[str], None] | None = None
     shown: Shown = field(default_factory=Shown)
 
