@@ -98,7 +98,9 @@ async def _ripgrep(bench: Bench, target: Target, options: list[str], pattern: st
     else:
         above = "" if where == "." or "/" not in pattern else literal(where)[1:] + "/"
         options.append(f"--glob={above}{pattern}")
-    start = os.path.join(root, where).removesuffix("/.") or "/"
+    start = os.path.join(root, where).removesuffix("/.")
+    if not start:
+        raise ToolError("/ is the whole box, which takes too long to search. The project is at the path '.'.")
     if bench.unsearched and not target.asked:
         # ripgrep leaves out only what it meets below its start, and by the name under which it meets it.
         start = await bench.box.resolve(start)

@@ -196,3 +196,10 @@ def test_wrong_arguments_name_the_fault_and_the_right_form(project):
     assert misnamed.endswith("Call edit_file(path, old_string, new_string, replace_all?).")
     assert "command: Input should be a valid string" in mistyped
     assert (lenient, todos) == ("2\tb", "[x] Read\n[ ] Fix")
+
+
+def test_a_search_of_the_whole_box_is_refused(project):
+    project.write("a.py", "needle")
+    calls = [call(tool, pattern="a.py", path="/") for tool in ("glob", "grep")]
+    *refused, found = project.run(*calls, call("glob", pattern="a.py", path=".")).results
+    assert ([text.startswith("Error: / is the whole box") for text in refused], found) == ([True, True], "a.py")
