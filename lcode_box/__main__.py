@@ -4,6 +4,7 @@ import atexit
 import gc
 import os
 import sys
+from contextlib import suppress
 from itertools import pairwise, takewhile
 
 _NO_HEAD_START = ("-h", "--help", "-c", "--continue", "--resume", "--isolated", "--image", "--plan")
@@ -28,6 +29,15 @@ def _start_ahead(command: str, *arguments: str) -> None:
         head_start.begin(folders[-1] if folders else ".")
 
 
+def _leave_at_once(status: list[object]) -> None:
+    """The last of the exit handlers. It spares the interpreter taking each module apart."""
+    if status and isinstance(code := status[0] or 0, int):
+        with suppress(OSError, ValueError):  # The interpreter reports a lost output.
+            sys.stdout.flush()
+            sys.stderr.flush()
+            os._exit(code)
+
+
 def main() -> None:
     # Start-up makes many objects and no garbage, and hands the interpreter to and fro with other threads.
     gc.set_threshold(250_000)
@@ -35,7 +45,7 @@ def main() -> None:
     os.environ["PYDANTIC_DISABLE_PLUGINS"] = "__all__"  # Or it reads the metadata of every installed package.
     # A relative folder, such as node_modules/.bin, would let whichever folder we start in supply programs.
     os.environ["PATH"] = os.pathsep.join(filter(os.path.isabs, os.get_exec_path())) or os.defpath
-    atexit.register(gc.freeze)  # Spares the exit a collection.
+    atexit.register(_leave_at_once, status := list[object]())
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
         if getattr(sys, name) is None:  # Closed, so the next file to be opened would stand in for it.
             setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
@@ -45,6 +55,9 @@ def main() -> None:
         from lcode_box import cli
 
         cli.main()
+    except SystemExit as leaving:
+        status.append(leaving.code)
+        raise
     except KeyboardInterrupt:  # While the commands are being imported, typer is not there to catch it.
         raise SystemExit(130) from None
 

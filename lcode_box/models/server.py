@@ -15,6 +15,7 @@ from lcode_box.models.address import Address
 from lcode_box.models.decoding import decoded
 from lcode_box.models.draft import count
 from lcode_box.models.failures import CHECK_ADDRESS, Transient, Unreachable, not_ollama, refusal
+from lcode_box.models.loopback import Loopback
 
 CONNECT_SECONDS = 5
 LOOKUP_SECONDS = 30
@@ -33,14 +34,12 @@ class Server:
     def __init__(self, address: Address) -> None:
         self.url = address.url
         try:
-            # An empty context trusts nobody, and spares plain HTTP the loading of certificates.
-            secure = self.url.startswith("https:")
             self._client = httpx.AsyncClient(
                 base_url=self.url,
                 auth=address.login,
                 headers={"Content-Type": "application/json", "Accept-Encoding": "identity"},
-                verify=httpx.create_ssl_context() if secure else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
                 trust_env=not address.loopback,
+                **_connection(address),
             )
         except (ImportError, OSError, ValueError, httpx.InvalidURL) as error:
             # The error's own text may quote a proxy's password.
@@ -160,3 +159,11 @@ class Server:
             f"Ollama at {self.url} broke off its reply, as it does when a model repeats itself. "
             "If this goes on, pick another model with -m."
         )
+
+
+def _connection(address: Address) -> dict[str, Any]:
+    """The client's arguments for how to connect."""
+    if address.url.startswith("https:"):
+        return {"verify": httpx.create_ssl_context()}
+    # An empty context trusts nobody, and spares plain HTTP the loading of certificates.
+    return {"transport": Loopback()} if address.loopback else {"verify": ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)}

@@ -53,10 +53,7 @@ class _Transport(httpx2.AsyncBaseTransport):
             except h11.LocalProtocolError:  # Its message quotes the value.
                 raise ToolError("one of its headers holds a character that HTTP forbids") from None
             await peer.send(head, h11.Data(await request.aread()), h11.EndOfMessage())
-            while isinstance(reply := await peer.receive(), h11.InformationalResponse):
-                pass
-            if not isinstance(reply, h11.Response):
-                raise ToolError("it closed the connection")
+            reply = await peer.response()
             if reply.status_code in (401, 403):
                 raise ToolError(f"it refused with HTTP {reply.status_code}. Check its `headers`")
             return httpx2.Response(reply.status_code, headers=list(reply.headers), stream=_Body(peer, stack.pop_all()))

@@ -178,8 +178,7 @@ async def _open_tunnel(remote: Remote, upstream: Upstream, endpoint: str) -> Non
     try:
         async with asyncio.timeout(_CONNECT_SECONDS):
             await proxy.send(request, h11.EndOfMessage())
-            while not isinstance(response := await proxy.receive(), h11.Response):
-                pass
+            response = await proxy.response()
     except (OSError, h11.ProtocolError) as error:
         raise Unreachable(f"The host's proxy opened no tunnel: {_cause(error)}.") from None
     upstream.check(response, tunnel=True)

@@ -34,6 +34,12 @@ class Peer:
             self._chunked = any(name == b"transfer-encoding" for name, _ in event.headers)
         return event
 
+    async def response(self) -> h11.Response:
+        """The final one."""
+        while not isinstance(event := await self.receive(), h11.Response):
+            pass
+        return event
+
     async def send(self, *events: h11.Event) -> None:
         await self.pipe.write(b"".join(self.http.send(event) or b"" for event in events))
 
