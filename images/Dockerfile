@@ -26,12 +26,14 @@ RUN if [ -s /lcode-build/ca.pem ]; then export PIP_CERT=/lcode-build/ca.pem; fi 
 FROM with-python
 COPY --from=uv /uv/bin/uv /uv/bin/uvx /usr/local/bin/
 # One of npm's libraries shares a Debian package with a webpack plug-in. An empty stand-in for
-# webpack spares 200 packages that npm never loads.
+# webpack spares 200 packages that npm never loads. The worker starts hooks and commands with the static
+# bash, under the usual name.
 RUN mkdir -p /lcode-build/stand-in/DEBIAN \
  && printf '%s\n' 'Package: no-webpack' 'Version: 1' 'Architecture: all' 'Provides: webpack' \
         'Maintainer: lcode-box' 'Description: empty stand-in' >/lcode-build/stand-in/DEBIAN/control \
  && dpkg-deb --build /lcode-build/stand-in && dpkg --install /lcode-build/stand-in.deb \
- && sh /lcode-build/install.sh curl gcc git jq libc6-dev make nodejs npm patch procps python3-dev \
-        ripgrep unzip xz-utils \
+ && sh /lcode-build/install.sh bash-static curl gcc git jq libc6-dev make nodejs npm patch procps \
+        python3-dev ripgrep unzip xz-utils \
+ && mkdir /usr/lib/lcode-box && ln -s /bin/bash-static /usr/lib/lcode-box/bash \
  && printf 'prefix=${HOME}/.local\nupdate-notifier=false\n' >/etc/npmrc \
  && rm -r /lcode-build

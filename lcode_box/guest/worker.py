@@ -28,6 +28,8 @@ if TYPE_CHECKING:
 
 NOTIFICATIONS = "/run/lcode/notify"
 _NOTES = "/run/lcode/notes"
+_QUICK_SHELL = "/usr/lib/lcode-box"
+"""Where the default image has a statically linked bash, which starts in half the time."""
 _PR_SET_DUMPABLE = 4
 _CODES = {errno.ENOENT: "missing", errno.EROFS: "read_only", errno.EBUSY: "read_only"}
 
@@ -39,8 +41,9 @@ class Worker:
         self._processes = Processes(self._loop)
         self._kit = Kit()
         self._ports = Ports(self._loop)
-        self._bash = os.fsencode(bash := _find("bash", os.environ["PATH"]))
-        self._image_environment = {"SHELL": bash, **os.environ}  # Or every bash would look the user up.
+        path = os.environ["PATH"]
+        self._bash = os.fsencode(_find("bash", f"{_QUICK_SHELL}:{path}"))
+        self._image_environment = {"SHELL": _find("bash", path), **os.environ}  # Or every bash would look the user up.
         self._last_sweep: dict[str, Any] | None = None
         self._mirrored: list[Mirrored] = []
         self._unsettled = False

@@ -4,15 +4,19 @@ httpx's own one loads httpcore and anyio, which would add a tenth to the agent's
 """
 
 import asyncio
+import os
 import select
 import socket
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Awaitable, Iterator
 from contextlib import closing, contextmanager, suppress
+from typing import TypeVar
 
 import h11
 import httpx
 
 from lcode_box.box.gate.peer import Peer
+
+T = TypeVar("T")
 
 
 class _Socket:
@@ -24,12 +28,10 @@ class _Socket:
 
     async def read(self, most: int = 1 << 16) -> bytes:
         await asyncio.sleep(0)  # Or a server that never pauses would keep all else from running.
-        async with asyncio.timeout(self.patience):
-            return await asyncio.get_running_loop().sock_recv(self.socket, most)
+        return await self._wait_for(asyncio.get_running_loop().sock_recv(self.socket, most))
 
     async def write(self, data: bytes) -> None:
-        async with asyncio.timeout(self.patience):
-            await asyncio.get_running_loop().sock_sendall(self.socket, data)
+        await self._wait_for(asyncio.get_running_loop().sock_sendall(self.socket, data))
 
     def write_eof(self) -> None:
         self.socket.shutdown(socket.SHUT_WR)
@@ -38,6 +40,15 @@ class _Socket:
         """Between requests, a server speaks only to hang up."""
         (poll := select.poll()).register(self.socket, select.POLLIN)
         return not poll.poll(0)
+
+    async def _wait_for(self, transfer: Awaitable[T]) -> T:
+        try:
+            async with asyncio.timeout(self.patience):
+                return await transfer
+        except TimeoutError as error:
+            raise httpx.TimeoutException("") from error
+        except OSError as error:
+            raise httpx.NetworkError(error.strerror or "") from error
 
 
 class _Exchange(httpx.AsyncByteStream):
@@ -54,7 +65,7 @@ class _Exchange(httpx.AsyncByteStream):
         unsent: list[h11.Event] = [
             h11.Request(method=request.method, target=request.url.raw_path, headers=request.headers.raw)
         ]
-        with suppress(ConnectionError):  # The response may say why.
+        with suppress(httpx.NetworkError):  # The response may say why.
             async for piece in request.stream:
                 await self._peer.send(*unsent, h11.Data(piece))
                 unsent.clear()
@@ -103,14 +114,12 @@ class Loopback(httpx.AsyncBaseTransport):
             with closing(writer):
                 return _Socket(writer.get_extra_info("socket").dup())
         except OSError as error:
-            raise httpx.ConnectError("" if isinstance(error, TimeoutError) else "no connection") from error
+            raise httpx.ConnectError(os.strerror(error.errno) if error.errno and error.errno > 0 else "") from error
 
 
 @contextmanager
 def _as_errors_of_httpx() -> Iterator[None]:
     try:
         yield
-    except TimeoutError as error:
-        raise httpx.ReadTimeout("") from error
-    except (ConnectionError, h11.ProtocolError) as error:
-        raise httpx.RemoteProtocolError(str(error)) from error
+    except h11.ProtocolError as error:
+        raise httpx.ProtocolError(str(error)) from error

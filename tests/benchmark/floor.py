@@ -23,7 +23,7 @@ print("up", flush=True)
 times = []
 for _ in range(201):
     began = time.perf_counter()
-    os.waitpid(os.posix_spawn("/bin/bash", ["bash", "-c", "true"], os.environ), 0)
+    os.waitpid(os.posix_spawn("/usr/lib/lcode-box/bash", ["bash", "-c", "true"], os.environ), 0)
     times.append(time.perf_counter() - began)
 print(sorted(times)[100])
 """

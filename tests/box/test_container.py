@@ -255,3 +255,9 @@ def test_the_channel_takes_its_shortcut_where_it_can_and_no_command_finds_it(pro
 def test_a_shortcut_that_the_host_cannot_accept_is_explained(project):
     with before(project, "socket:socket.accept", "raise OSError(24, 'Too many open files')"):
         assert "Too many open files. Check `ulimit -n`" in project.exec("true").stderr
+
+
+def test_commands_start_in_the_static_bash_and_what_they_start_is_the_ordinary_one(project):
+    facts = 'x=é; echo $(</proc/$$/comm) ${#x} ~box $(grep -c -m1 libc.so /proc/$$/maps) "$BASH"'
+    own, inner = project.exec(f"{facts}; $SHELL -c '{facts}'").stdout.splitlines()
+    assert (own, inner) == ("bash 1 /home/box 0 /usr/bin/bash", "bash 1 /home/box 1 /usr/bin/bash")

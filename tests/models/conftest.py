@@ -1,6 +1,8 @@
+import httpx
 import pytest
 
 from lcode_box.models import ollama
+from lcode_box.models import server as client
 from tests.scripted import ScriptedModel
 
 
@@ -13,3 +15,10 @@ def no_pauses(monkeypatch):
 def server():
     with ScriptedModel() as scripted:
         yield scripted
+
+
+@pytest.fixture(params=["on this machine", "on another"])
+def either_transport(request, monkeypatch):
+    """A server on another machine is reached by httpx's own transport."""
+    if request.param == "on another":
+        monkeypatch.setattr(client, "Loopback", lambda: httpx.AsyncHTTPTransport(verify=False))

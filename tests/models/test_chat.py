@@ -15,6 +15,8 @@ from tests.scripted import ScriptedModel, call, chunk, error, raw, say
 LS = call("bash", command="ls")
 RUNNER_DIED = {"error": "an error was encountered while running the model: unexpected EOF"}
 
+pytestmark = pytest.mark.usefixtures("either_transport")
+
 
 def test_text_is_passed_on_while_the_reply_is_under_way(server):
     seen = threading.Event()
