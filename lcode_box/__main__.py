@@ -48,7 +48,7 @@ def main() -> None:
     atexit.register(_leave_at_once, status := list[object]())
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
         if getattr(sys, name) is None:  # Closed, so the next file to be opened would stand in for it.
-            setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
+            setattr(sys, name, open(os.open(os.devnull, os.O_RDWR), mode, closefd=False))  # noqa: SIM115
     try:
         if sys.argv[1:2] in (["run"], ["exec"], ["shell"], ["mcp"]):
             _start_ahead(*sys.argv[1:])

@@ -1,6 +1,5 @@
 """The command line. Commands are thin, and import what is heavy only when they run."""
 
-import io
 import re
 import sys
 from importlib import import_module
@@ -9,7 +8,8 @@ from typing import Any
 import typer
 
 from lcode_box.errors import LcodeBoxError
-from lcode_box.ui.text import tell
+from lcode_box.ui.output import loss, prepare_streams
+from lcode_box.ui.text import say, tell
 
 # In the order of the help. Each is a function, or a group of commands, in a module of this package.
 _COMMANDS = {
@@ -61,7 +61,7 @@ def _version(asked: bool) -> None:
     if asked:
         from importlib.metadata import version
 
-        print(f"lcode-box {version('lcode-box')}")
+        say(f"lcode-box {version('lcode-box')}")
         raise typer.Exit
 
 
@@ -72,9 +72,7 @@ def _options(
 
 
 def main() -> None:
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="replace")
+    prepare_streams()
     try:
         _app("".join(sys.argv[1:2]))()
     except LcodeBoxError as error:
@@ -90,4 +88,7 @@ def main() -> None:
 
             message = usage.format_message() if isinstance(usage, typer.TyperException) else "Interrupted."
             emit_result(Ending("interrupted" if interrupted else "error", error=message))
+        if lost := loss():
+            tell(lost)
+            sys.exit(leaving.code or 1)
         raise

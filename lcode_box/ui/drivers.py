@@ -11,6 +11,7 @@ from lcode_box.ui.interrupts import INTERRUPTED as INTERRUPTED
 from lcode_box.ui.interrupts import Interrupts
 from lcode_box.ui.json_lines import JsonLines, emit_result
 from lcode_box.ui.opening import BUSY, farewell, how_to_apply, is_busy, offer_isolation, with_trust
+from lcode_box.ui.output import loss
 from lcode_box.ui.terminal import Terminal, remarks_of
 from lcode_box.ui.text import one_line, tell
 
@@ -85,7 +86,7 @@ async def execute(options: Options, command: str | None) -> int:
             return await _typed(session, command, terminal, interrupts)
         await interrupts.during(session.begin())
         code = 0
-        while not interrupts.leaving and code != _BROKEN_PIPE:
+        while not interrupts.leaving and code != _BROKEN_PIPE and not loss():
             prompt = f"box:{one_line(os.path.basename(session.calls.bench.cwd), 40)}$ "
             line = await interrupts.during(terminal.keyboard.line(prompt, editing=True))
             if line is None or line.strip() == "exit":
@@ -108,7 +109,7 @@ async def _typed(session: Session, command: str, terminal: Terminal, interrupts:
 
     result = await interrupts.during(session.execute(command, pass_on))
     if result is None:
-        return _BROKEN_PIPE if broken else INTERRUPTED
+        return 1 if broken and loss() else _BROKEN_PIPE if broken else INTERRUPTED
     for remark in remarks_of(result):
         tell(remark)
     return 1 if result.exit_code is None else result.exit_code

@@ -19,6 +19,7 @@ from lcode_box.agent.events import (
 )
 from lcode_box.ui.keyboard import Keyboard
 from lcode_box.ui.notify import Notifier
+from lcode_box.ui.output import send_bytes
 from lcode_box.ui.progress import ProgressLine
 from lcode_box.ui.questions import Asker, Menu
 from lcode_box.ui.text import one_line, say, some, tell, write
@@ -100,8 +101,7 @@ class Terminal(Asker):
         if stream.isatty():
             write(self._decoders[number].decode(data), stream)
         else:
-            stream.buffer.write(data)
-            stream.buffer.flush()
+            send_bytes([data], stream)
 
     async def choose(self, menu: Menu) -> tuple[str, str]:
         self._end_line()

@@ -4,8 +4,9 @@ import os
 import re
 import sys
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from typing import Literal, TextIO
+
+from lcode_box.ui.output import send
 
 Style = Literal["bold", "dim", "red", "green", "yellow", "magenta", "cyan"]
 _STYLES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "magenta": 35, "cyan": 36}
@@ -56,27 +57,16 @@ def styles_only(painted: str, stream: TextIO | None = None) -> str:
 
 def put(lines: Iterable[str], stream: TextIO | None = None) -> None:
     """Lines whose outside text has all been through `paint`."""
-    _send(styles_only("".join(f"{line}\n" for line in lines), stream), stream)
+    send(styles_only("".join(f"{line}\n" for line in lines), stream), stream)
 
 
 def write(text: str, stream: TextIO | None = None) -> None:
-    _send(clean(text), stream)
+    send(clean(text), stream)
 
 
 def ring(text: str) -> None:
     """`tell`, with the terminal's bell."""
-    _send(clean(text) + ("\a\n" if sys.stderr.isatty() else "\n"), sys.stderr)
-
-
-def _send(text: str, stream: TextIO | None) -> None:
-    stream = stream or sys.stdout
-    with suppress(OSError):  # A reader that has gone is no reason to stop halfway through the work.
-        try:
-            stream.write(text)
-            stream.flush()
-        except BrokenPipeError:  # Or Python would try again at the exit, and complain.
-            with open(os.devnull, "w") as nowhere:
-                os.dup2(nowhere.fileno(), stream.fileno())
+    send(clean(text) + ("\a\n" if sys.stderr.isatty() else "\n"), sys.stderr)
 
 
 def say(text: str = "") -> None:

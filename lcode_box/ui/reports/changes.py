@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from lcode_box.errors import StoreError
@@ -13,6 +13,7 @@ from lcode_box.store.restore import Replay
 from lcode_box.store.sessions import Stored
 from lcode_box.store.undo import Undoing
 from lcode_box.ui.diffs import patch_line
+from lcode_box.ui.output import send_bytes
 from lcode_box.ui.text import in_colour, one_line, put, say, spelled_out, tell
 
 _MOST_LISTED = 40
@@ -31,7 +32,8 @@ def show_diff(session: Stored, workspace: Path, last: bool = False, names: bool 
         if sys.stdout.isatty() or in_colour():
             show_patch(history, moves)
         else:  # A pipe gets the exact bytes.
-            sys.stdout.buffer.writelines(patch(history, moves))
+            with suppress(OSError):
+                send_bytes(patch(history, moves), sys.stdout)
         jobs = history.moves(step for step in history.steps(session.id) if step.background and not step.undone)
     notes = Repositories.of(session, workspace).describe() if session.isolated and not session.running() else []
     if of_files(jobs) and not session.isolated:
