@@ -8,7 +8,7 @@ from typing import Any
 import typer
 
 from lcode_box.errors import LcodeBoxError
-from lcode_box.ui.output import loss, prepare_streams
+from lcode_box.ui.output import loss, prepare_streams, send
 from lcode_box.ui.text import say, tell
 
 # In the order of the help. Each is a function, or a group of commands, in a module of this package.
@@ -71,6 +71,12 @@ def _options(
     pass
 
 
+def _report_loss(code: int | str) -> None:
+    if lost := loss():
+        tell(lost)
+        sys.exit(code)
+
+
 def main() -> None:
     prepare_streams()
     try:
@@ -78,6 +84,10 @@ def main() -> None:
     except LcodeBoxError as error:
         tell(str(error))
         sys.exit(1)
+    except OSError:
+        send("")  # Finds out whether it was typer's help that could not be written.
+        _report_loss(1)
+        raise
     except SystemExit as leaving:
         usage = leaving.__context__
         wants_json = re.search(r"\0--output[\0=](stream-)?json\b", "\0".join(sys.argv))
@@ -88,7 +98,5 @@ def main() -> None:
 
             message = usage.format_message() if isinstance(usage, typer.TyperException) else "Interrupted."
             emit_result(Ending("interrupted" if interrupted else "error", error=message))
-        if lost := loss():
-            tell(lost)
-            sys.exit(leaving.code or 1)
+        _report_loss(leaving.code or 1)
         raise

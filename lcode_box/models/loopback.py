@@ -115,6 +115,8 @@ class Loopback(httpx.AsyncBaseTransport):
                 return _Socket(writer.get_extra_info("socket").dup())
         except OSError as error:
             raise httpx.ConnectError(os.strerror(error.errno) if error.errno and error.errno > 0 else "") from error
+        except UnicodeError as error:
+            raise httpx.ConnectError("that is no host's name") from error
 
 
 @contextmanager
@@ -122,4 +124,4 @@ def _as_errors_of_httpx() -> Iterator[None]:
     try:
         yield
     except h11.ProtocolError as error:
-        raise httpx.ProtocolError(str(error)) from error
+        raise httpx.ProtocolError("it sent no whole HTTP response") from error

@@ -97,19 +97,19 @@ async def execute(options: Options, command: str | None) -> int:
 
 
 async def _typed(session: Session, command: str, terminal: Terminal, interrupts: Interrupts) -> int:
-    broken = False
+    stopped = INTERRUPTED
 
     def pass_on(stream: int, data: bytes) -> None:
-        nonlocal broken
+        nonlocal stopped
         try:
             terminal.pass_on(stream, data)
-        except OSError:  # As in `lcode-box exec -- yes | head`.
-            broken = True
+        except OSError as error:  # As in `lcode-box exec -- yes | head`, or on a full disk.
+            stopped = _BROKEN_PIPE if isinstance(error, ConnectionError) else 1
             interrupts.cancel()
 
     result = await interrupts.during(session.execute(command, pass_on))
     if result is None:
-        return 1 if broken and loss() else _BROKEN_PIPE if broken else INTERRUPTED
+        return stopped
     for remark in remarks_of(result):
         tell(remark)
     return 1 if result.exit_code is None else result.exit_code

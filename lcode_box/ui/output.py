@@ -39,7 +39,7 @@ def _delivering(stream: TextIO) -> Iterator[None]:
         yield
         stream.flush()
     except OSError as error:
-        if stream is sys.stdout and not isinstance(error, BrokenPipeError):
+        if stream is sys.stdout and not isinstance(error, ConnectionError):
             _losses.append(error.strerror or str(error))
         if not stream.isatty():  # Or a file could get a gap, and Python would try again at the exit, and complain.
             with open(os.devnull, "w") as nowhere:

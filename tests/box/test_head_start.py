@@ -141,7 +141,7 @@ def test_a_session_that_has_only_had_its_head_start_is_not_in_the_way(again):
 
 @pytest.mark.parametrize(("arguments", "early"), [(["ls", "-r", "."], False), (["-r", ".", "--", "ls"], True)])
 def test_a_programs_own_flag_is_not_taken_for_the_folder(again, arguments, early):
-    with before(again, "lcode_box.box.head_start:begin", "print('early')"):
+    with before(again, "lcode_box.box.head_start:begin", "print('early', flush=True)"):
         assert ("early" in again.cli("exec", *arguments).stdout) == early
 
 

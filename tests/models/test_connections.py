@@ -8,7 +8,7 @@ import pytest
 
 from lcode_box.errors import ModelError
 from lcode_box.models.address import parse_host
-from lcode_box.models.failures import Transient
+from lcode_box.models.failures import Transient, Unreachable
 from lcode_box.models.server import Server
 
 pytestmark = pytest.mark.usefixtures("either_transport")
@@ -100,8 +100,15 @@ def test_what_is_no_whole_answer_is_a_broken_connection(wire):
         writer.write(wire)
         writer.close()
 
-    with pytest.raises(Transient, match="broke"):
+    with pytest.raises(Transient, match="broke") as raised:
         talk(serve, lambda server: server.ask("/"))
+    assert "role=" not in str(raised.value)
+
+
+@pytest.mark.parametrize("either_transport", ["on this machine"], indirect=True)
+def test_a_name_that_cannot_be_looked_up_is_explained():
+    with pytest.raises(Unreachable):
+        talk(numbered, three_in_turn, "a..localhost")
 
 
 @pytest.mark.parametrize("either_transport", ["on this machine"], indirect=True)  # httpx's own loses the refusal.
