@@ -7,6 +7,11 @@ from tests.real_ollama import real_ollama  # noqa: F401
 from tests.scripted import ScriptedModel
 
 
+def pytest_collection_modifyitems(items):
+    """What needs no box runs while the image is being built, and the longest test does not come last."""
+    items.sort(key=lambda item: ("default_image" in item.fixturenames, "composer" not in item.fixturenames))
+
+
 @pytest.fixture(scope="session")
 def engine():
     client = docker.from_env()
