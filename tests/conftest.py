@@ -9,7 +9,7 @@ from tests.scripted import ScriptedModel
 
 def pytest_collection_modifyitems(items):
     """What needs no box runs while the image is being built, and the longest test does not come last."""
-    items.sort(key=lambda item: ("default_image" in item.fixturenames, "composer" not in item.fixturenames))
+    items.sort(key=lambda item: ("engine" in item.fixturenames, "composer" not in item.fixturenames))
 
 
 @pytest.fixture(scope="session")

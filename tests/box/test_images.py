@@ -262,6 +262,7 @@ def test_a_killed_build_leaves_no_container(make_image):
         time.sleep(0.1)
 
 
+@pytest.mark.usefixtures("default_image")  # Or its time would run out while that is built.
 def test_an_absent_image_is_pulled_and_an_unknown_one_is_explained(engine, registry):
     with pytest.raises(EngineError, match=r"(?s)/unknown is not on this machine.*docker login"):
         ensure_image(engine.api, f"{registry}/unknown", print)
