@@ -1,22 +1,24 @@
-"""httpx's transport for plain HTTP to one server on this machine, where no proxy or certificate is involved.
+"""A `Connection` by h11, for plain HTTP to a server on this machine.
 
-httpx's own one loads httpcore and anyio, which would add a tenth to the agent's start and to each of its steps.
+Importing httpx, httpcore and anyio would add a seventh to the agent's start.
 """
 
 import asyncio
 import os
 import select
 import socket
-from collections.abc import AsyncIterator, Awaitable, Iterator
-from contextlib import closing, contextmanager, suppress
+from collections.abc import AsyncIterator, Awaitable, Mapping
+from contextlib import asynccontextmanager, closing, suppress
 from typing import TypeVar
+from urllib.parse import quote, urlsplit
 
 import h11
-import httpx
 
 from lcode_box.box.gate.peer import Peer
+from lcode_box.models.connection import Broken, NotConnected, Request, Response
 
 T = TypeVar("T")
+_UNQUOTED = "/?%:@!$&'()*+,;="
 
 
 class _Socket:
@@ -42,86 +44,79 @@ class _Socket:
         return not poll.poll(0)
 
     async def _wait_for(self, transfer: Awaitable[T]) -> T:
-        try:
-            async with asyncio.timeout(self.patience):
+        async with asyncio.timeout(self.patience):
+            try:
                 return await transfer
-        except TimeoutError as error:
-            raise httpx.TimeoutException("") from error
-        except OSError as error:
-            raise httpx.NetworkError(error.strerror or "") from error
+            except OSError as error:
+                raise Broken(error.strerror or "") from error
 
 
-class _Exchange(httpx.AsyncByteStream):
-    """One request on a connection, and then the body of its response."""
-
-    def __init__(self, pipe: _Socket, idle: list[_Socket]) -> None:
-        self._pipe = pipe
-        self._peer = Peer(pipe, h11.CLIENT)
-        self._idle = idle
-
-    async def ask(self, request: httpx.Request) -> httpx.Response:
-        assert isinstance(request.stream, httpx.AsyncByteStream)
-        self._pipe.patience = request.extensions["timeout"]["read"]
-        unsent: list[h11.Event] = [
-            h11.Request(method=request.method, target=request.url.raw_path, headers=request.headers.raw)
-        ]
-        with suppress(httpx.NetworkError):  # The response may say why.
-            async for piece in request.stream:
-                await self._peer.send(*unsent, h11.Data(piece))
-                unsent.clear()
-            await self._peer.send(*unsent, h11.EndOfMessage())
-        response = await self._peer.response()
-        return httpx.Response(response.status_code, headers=list(response.headers), stream=self)
-
-    async def __aiter__(self) -> AsyncIterator[bytes]:
-        with _as_errors_of_httpx():
-            while isinstance(event := await self._peer.receive(), h11.Data):
-                yield bytes(event.data)
-
-    async def aclose(self) -> None:
-        http = self._peer.http
-        if http.our_state is http.their_state is h11.DONE and not http.trailing_data[0]:
-            self._idle.append(self._pipe)
-        else:
-            self._pipe.socket.close()  # Which also tells the server to stop generating.
-
-
-class Loopback(httpx.AsyncBaseTransport):
-    def __init__(self) -> None:
+class Loopback:
+    def __init__(self, url: str, headers: Mapping[str, str]) -> None:
+        self._url = urlsplit(url)
+        self._headers = [("Host", self._url.netloc), *headers.items()]
         self._idle: list[_Socket] = []
 
-    async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
-        exchange = _Exchange(await self._connection(request), self._idle)
+    @asynccontextmanager
+    async def send(self, request: Request) -> AsyncIterator[Response]:
+        pipe = self._unused() or await self._connect(request.connect_seconds)
+        pipe.patience = request.silence_seconds
+        peer = Peer(pipe, h11.CLIENT)
         try:
-            with _as_errors_of_httpx():
-                return await exchange.ask(request)
-        except BaseException:
-            await exchange.aclose()
-            raise
+            with suppress(Broken):  # The response may say why.
+                await self._ask(peer, request)
+            try:
+                status = (await peer.response()).status_code
+            except h11.RemoteProtocolError as error:
+                raise Broken("it sent no HTTP response") from error
+            yield Response(status, _body(peer))
+        finally:
+            if peer.http.our_state is peer.http.their_state is h11.DONE and not peer.http.trailing_data[0]:
+                self._idle.append(pipe)
+            else:
+                pipe.socket.close()
 
     async def aclose(self) -> None:
         while self._idle:
             self._idle.pop().socket.close()
 
-    async def _connection(self, request: httpx.Request) -> _Socket:
+    async def _ask(self, peer: Peer, request: Request) -> None:
+        def head(*framing: tuple[str, str]) -> h11.Request:
+            target = quote(self._url.path + request.path, _UNQUOTED)
+            return h11.Request(method=request.method, target=target, headers=[*self._headers, *framing])
+
+        if (body := request.body) is None:
+            await peer.send(head(), h11.EndOfMessage())
+        elif isinstance(body, bytes):
+            await peer.send(head(("Content-Length", str(len(body)))), h11.Data(body), h11.EndOfMessage())
+        else:
+            await peer.send(head(("Transfer-Encoding", "chunked")))
+            async for piece in body:
+                await peer.send(h11.Data(piece))
+            await peer.send(h11.EndOfMessage())
+
+    def _unused(self) -> _Socket | None:
         while self._idle:
             if (pipe := self._idle.pop()).is_quiet():
                 return pipe
             pipe.socket.close()
+        return None
+
+    async def _connect(self, seconds: float) -> _Socket:
         try:
-            async with asyncio.timeout(request.extensions["timeout"]["connect"]):
-                _, writer = await asyncio.open_connection(request.url.host, request.url.port or 80)
+            async with asyncio.timeout(seconds):
+                _, writer = await asyncio.open_connection(self._url.hostname, self._url.port)
             with closing(writer):
                 return _Socket(writer.get_extra_info("socket").dup())
         except OSError as error:
-            raise httpx.ConnectError(os.strerror(error.errno) if error.errno and error.errno > 0 else "") from error
+            raise NotConnected(os.strerror(error.errno) if error.errno and error.errno > 0 else "") from error
         except UnicodeError as error:
-            raise httpx.ConnectError("that is no host's name") from error
+            raise NotConnected("that is no host's name") from error
 
 
-@contextmanager
-def _as_errors_of_httpx() -> Iterator[None]:
+async def _body(peer: Peer) -> AsyncIterator[bytes]:
     try:
-        yield
-    except h11.ProtocolError as error:
-        raise httpx.ProtocolError("it sent no whole HTTP response") from error
+        while isinstance(event := await peer.receive(), h11.Data):
+            yield bytes(event.data)
+    except h11.RemoteProtocolError as error:
+        raise Broken("its response was cut short") from error

@@ -6,12 +6,12 @@ from contextlib import suppress
 from typing import Any
 from urllib.parse import urlsplit
 
-import httpx
 from msgspec.structs import replace
 from pydantic import ValidationError
 
 from lcode_box.errors import ModelError
 from lcode_box.models.address import Address, parse_host, sendable
+from lcode_box.models.connection import Response
 from lcode_box.models.decoding import decoded
 from lcode_box.models.failures import ContextOverflow, Transient, Unusable, refusal
 from lcode_box.models.openai_wire import Assembly
@@ -48,9 +48,7 @@ class OpenAIServer(Server):
         assert place
         self.api = place["api"] or "/v1"
         """The path of the common API. A server's own endpoints lie beside it."""
-        super().__init__(replace(address, url=place["root"], login=None if key else address.login))
-        if key:
-            self._client.headers["Authorization"] = f"Bearer {key}"
+        super().__init__(replace(address, url=place["root"]), key)
 
     async def complete(self, body: bytes, assembly: Assembly) -> dict[str, Any]:
         """Stream one reply into `assembly`, and return its closing chunk."""
@@ -62,7 +60,7 @@ class OpenAIServer(Server):
             raise self._cut()
         return last
 
-    async def _lines(self, response: httpx.Response) -> AsyncIterator[bytearray]:
+    async def _lines(self, response: Response) -> AsyncIterator[bytearray]:
         """The data of each event, and then an end in the form that `stream` knows."""
         async for line in super()._lines(response):
             field, _, data = line.partition(b":")

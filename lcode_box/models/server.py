@@ -2,20 +2,18 @@
 
 import asyncio
 import json
-import ssl
+import os
+from base64 import b64encode
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
-from functools import cache
 from typing import Any
-
-import httpx
 
 from lcode_box.errors import ModelError
 from lcode_box.models.address import Address
+from lcode_box.models.connection import Broken, Connection, NotConnected, Request, Response
 from lcode_box.models.decoding import decoded
 from lcode_box.models.draft import count
 from lcode_box.models.failures import CHECK_ADDRESS, Transient, Unreachable, not_ollama, refusal
-from lcode_box.models.loopback import Loopback
 
 CONNECT_SECONDS = 5
 LOOKUP_SECONDS = 30
@@ -31,24 +29,15 @@ class Server:
     start_it = "Start it with `ollama serve`, or set OLLAMA_HOST to where it runs."
     check_address = CHECK_ADDRESS
 
-    def __init__(self, address: Address) -> None:
+    def __init__(self, address: Address, key: str = "") -> None:
+        """A `key` goes before the address's login."""
         self.url = address.url
-        try:
-            self._client = httpx.AsyncClient(
-                base_url=self.url,
-                auth=address.login,
-                headers={"Content-Type": "application/json", "Accept-Encoding": "identity"},
-                trust_env=not address.loopback,
-                **_connection(address),
-            )
-        except (ImportError, OSError, ValueError, httpx.InvalidURL) as error:
-            # The error's own text may quote a proxy's password.
-            raise ModelError(
-                f"Cannot set up a connection to {self.url} ({type(error).__name__}). Check that address, "
-                "SSL_CERT_FILE and the proxy variables. A SOCKS proxy needs `pip install socksio`."
-            ) from None
-        self._url_of = cache(lambda path: self._client.build_request("GET", path).url)
-        """Parsing it anew would be a tenth of a request's time."""
+        headers = {"User-Agent": "lcode-box", "Content-Type": "application/json", "Accept-Encoding": "identity"}
+        if key:
+            headers["Authorization"] = f"Bearer {key}"
+        elif address.login:
+            headers["Authorization"] = f"Basic {b64encode(os.fsencode(':'.join(address.login))).decode()}"
+        self._connection = _connection(address, headers)
 
     async def ask(self, path: str, body: dict[str, Any] | None = None) -> dict[str, Any]:
         """One object, in answer to a POST of `body`, or to a GET without one."""
@@ -67,7 +56,7 @@ class Server:
                 on_chunk(chunk)
                 if chunk.get("done") is True or chunk.get("status") == "success":
                     # Only a response that is read to its end leaves the connection open for the next.
-                    with suppress(TimeoutError, httpx.HTTPError, ModelError):
+                    with suppress(TimeoutError, Broken, ModelError):
                         async with asyncio.timeout(1):
                             await anext(lines, None)
                     return chunk
@@ -83,9 +72,11 @@ class Server:
 
     async def store(self, digest: str, content: AsyncIterator[bytes]) -> None:
         """Upload a part of a model, unless Ollama has it."""
-        with suppress(httpx.HTTPError):
-            if (await self._client.head(f"/api/blobs/{digest}")).is_success:
-                return
+        with suppress(NotConnected, Broken, TimeoutError):
+            question = Request("HEAD", f"/api/blobs/{digest}", None, CONNECT_SECONDS, LOOKUP_SECONDS)
+            async with self._connection.send(question) as response:
+                if response.status == 200:
+                    return
         async with self._request(f"/api/blobs/{digest}", content, SILENCE_SECONDS):
             pass
 
@@ -94,41 +85,40 @@ class Server:
         return not_ollama(self.url, answer)
 
     async def aclose(self) -> None:
-        await self._client.aclose()
+        await self._connection.aclose()
 
     @asynccontextmanager
     async def _request(
         self, path: str, body: bytes | AsyncIterator[bytes] | None, patience: float
-    ) -> AsyncIterator[httpx.Response]:
-        method, timeout = "POST" if body else "GET", httpx.Timeout(patience, connect=CONNECT_SECONDS)
+    ) -> AsyncIterator[Response]:
+        request = Request("POST" if body else "GET", path, body, CONNECT_SECONDS, patience)
         try:
-            async with self._client.stream(method, self._url_of(path), content=body, timeout=timeout) as response:
-                if response.status_code not in (200, 201):
+            async with self._connection.send(request) as response:
+                if response.status not in (200, 201):
                     answer = decoded((await self._read(response)).decode(errors="replace"))
-                    raise self._refusal(response.status_code, answer)
+                    raise self._refusal(response.status, answer)
                 yield response
-        except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
+        except NotConnected as error:
             raise Unreachable(
                 f"Cannot reach {self.title} at {self.url} ({str(error) or 'no answer'}). {self.start_it}"
             ) from None
-        except httpx.TimeoutException:
+        except TimeoutError:
             raise ModelError(f"{self.title} at {self.url} said nothing for {patience} s. Restart it.") from None
-        except (httpx.HTTPError, ssl.SSLError) as error:
+        except Broken as error:
             raise Transient(
                 f"The connection to {self.title} at {self.url} broke ({str(error)[:200] or 'closed'}). "
                 f"Its log may say why. {self.check_address}"
             ) from None
 
-    async def _read(self, response: httpx.Response) -> bytearray:
+    async def _read(self, response: Response) -> bytearray:
         body = bytearray()
-        async for data in response.aiter_raw():
+        async for data in response.body:
             self._grow(body, data)
         return body
 
-    async def _lines(self, response: httpx.Response) -> AsyncIterator[bytearray]:
-        # httpx's own aiter_lines has no cap, and also splits at U+2028 and the like inside strings.
+    async def _lines(self, response: Response) -> AsyncIterator[bytearray]:
         pending = bytearray()
-        async for data in response.aiter_raw():
+        async for data in response.body:
             self._grow(pending, data)
             if b"\n" in data:
                 *lines, pending = pending.split(b"\n")
@@ -161,9 +151,11 @@ class Server:
         )
 
 
-def _connection(address: Address) -> dict[str, Any]:
-    """The client's arguments for how to connect."""
-    if address.url.startswith("https:"):
-        return {"verify": httpx.create_ssl_context()}
-    # An empty context trusts nobody, and spares plain HTTP the loading of certificates.
-    return {"transport": Loopback()} if address.loopback else {"verify": ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)}
+def _connection(address: Address, headers: dict[str, str]) -> Connection:
+    if address.loopback and address.url.startswith("http:") and address.url.isascii():
+        from lcode_box.models.loopback import Loopback
+
+        return Loopback(address.url, headers)
+    from lcode_box.models.remote import Remote
+
+    return Remote(address, headers)

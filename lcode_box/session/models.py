@@ -1,4 +1,4 @@
-"""Which model, on which server, the flags and settings ask for. httpx is imported only once that is needed."""
+"""Which model, on which server, the flags and settings ask for. The client is imported only once it is needed."""
 
 import os
 from collections.abc import Mapping

@@ -1,8 +1,8 @@
-import httpx
 import pytest
 
 from lcode_box.models import ollama
 from lcode_box.models import server as client
+from lcode_box.models.remote import Remote
 from tests.scripted import ScriptedModel
 
 
@@ -19,6 +19,6 @@ def server():
 
 @pytest.fixture(params=["on this machine", "on another"])
 def either_transport(request, monkeypatch):
-    """A server on another machine is reached by httpx's own transport."""
+    """A server on another machine is reached by httpx."""
     if request.param == "on another":
-        monkeypatch.setattr(client, "Loopback", lambda: httpx.AsyncHTTPTransport(verify=False))
+        monkeypatch.setattr(client, "_connection", Remote)

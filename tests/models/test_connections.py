@@ -111,7 +111,7 @@ def test_a_name_that_cannot_be_looked_up_is_explained():
         talk(numbered, three_in_turn, "a..localhost")
 
 
-@pytest.mark.parametrize("either_transport", ["on this machine"], indirect=True)  # httpx's own loses the refusal.
+@pytest.mark.parametrize("either_transport", ["on this machine"], indirect=True)  # httpx loses the refusal.
 def test_a_refusal_in_the_middle_of_an_upload_is_passed_on():
     async def serve(_, __, writer):
         writer.write(response(b'{"error": "no space left on device"}', 500) if heads else response(b"", 404))
@@ -140,3 +140,23 @@ def test_giving_up_on_a_reply_hangs_up_so_that_the_model_stops():
 
     heard = asyncio.Queue()
     assert talk(serve, act) == b"{}"
+
+
+def test_the_request_names_the_host_the_path_and_the_login():
+    async def main():
+        async def accept(reader, writer):
+            heads.append(await reader.readuntil(b"\r\n\r\n"))
+            writer.write(response(b"{}"))
+            writer.close()
+
+        async with await asyncio.start_server(accept, "127.0.0.1", 0) as listener:
+            place = f"127.0.0.1:{listener.sockets[0].getsockname()[1]}"
+            async with aclosing(Server(parse_host(f'http://ada:%C3%A9@{place}/a%20b/c:d"e'))) as server:
+                await server.ask("/api/tags")
+        return place
+
+    heads = []
+    place = asyncio.run(main())
+    first, *headers = heads[0].decode().split("\r\n")
+    assert first == "GET /a%20b/c:d%22e/api/tags HTTP/1.1"
+    assert {f"Host: {place}", "Authorization: Basic YWRhOsOp"} <= set(headers)

@@ -132,8 +132,9 @@ def test_a_chat_that_follows_soon_replaces_the_preload(server, chats):
     assert (len(server.preloads), len(server.requests)) == (1 - chats, chats)
 
 
-def test_the_import_leaves_out_what_start_up_does_not_need():
-    code = "import sys, lcode_box.models.ollama; print(*sys.modules)"
-    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
-    assert "httpx" in loaded.split()
-    assert not {"rich", "click", "pygments", "pydantic", "certifi"} & set(loaded.split())
+@pytest.mark.parametrize(("host", "client"), [("localhost", "h11"), ("example.org", "httpx")])
+def test_the_import_leaves_out_what_start_up_does_not_need(host, client):
+    code = f"import sys, lcode_box.models.ollama as o; o.Ollama({host!r}, None, None); print(*sys.modules)"
+    loaded = set(subprocess.check_output([sys.executable, "-c", code], env={}, text=True).split())
+    assert client in loaded
+    assert not ({"rich", "click", "pygments", "pydantic", "httpx"} - {client}) & loaded
