@@ -19,7 +19,7 @@ LARGEST = 256 * 1024
 DEEPEST = 40
 MOST_VALUES = 10_000
 # tomli needs memory by the square of a key's parts.
-_DEEP_KEY = rf"""(?m)^[ \t\[]*+(?:(?:[\w-]++|"(?:\\.|[^"\\\n])*+"|'[^'\n]*+')[ \t]*+\.[ \t]*+){{{DEEPEST}}}"""
+_DEEP_KEY = rf"""(?m)^[ \t\[]*+(?:(?:[\w-]++|"(?>\\.|[^"\\\n])*+"|'[^'\n]*+')[ \t]*+\.[ \t]*+){{{DEEPEST}}}"""
 _NOTES = re.compile(r"[_$/#].*|comment|description|name|id|version", re.DOTALL)
 _JSON_TOKEN = r'("(?:\\.|[^"\\])*")\s*(:)?|[{}\[\],]|[^\s{}\[\],"]+'
 _JSONC_EXTRAS = [

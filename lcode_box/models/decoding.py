@@ -17,7 +17,7 @@ DECODER = json.JSONDecoder(strict=False, parse_float=_finite, parse_constant=_fi
 """Not strict, because models write real line breaks inside strings."""
 
 
-_TOKEN = re.compile(r'"(?:\\.|[^"\\])*+"?|\b(?:None|True|False)\b', re.DOTALL)
+_TOKEN = re.compile(r'"(?>\\.|[^"\\])*+"?|\b(?:None|True|False)\b', re.DOTALL)
 _LITERALS = {"None": "null", "True": "true", "False": "false"}
 _ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|.)", re.DOTALL)
 

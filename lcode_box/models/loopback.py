@@ -18,7 +18,7 @@ from lcode_box.box.gate.peer import Peer
 from lcode_box.models.connection import Broken, NotConnected, Request, Response
 
 T = TypeVar("T")
-_UNQUOTED = "/?%:@!$&'()*+,;="
+_UNQUOTED = "/?%:@!$&'*+,;=()"
 
 
 class _Socket:

@@ -11,9 +11,9 @@ from itertools import groupby
 from typing import NamedTuple
 
 _ITEM = re.compile(
-    r"""(?:[ \t\r\n]++|[#;].*+)++
-    | \[(?P<section>[A-Za-z0-9.-]*+)(?:[ \t\r]++"(?P<subsection>(?:[^"\\\n]++|\\.)*+)")?\]
-    | (?P<key>[A-Za-z][A-Za-z0-9-]*+)[ \t]*+(?:$|=(?P<value>(?:[^"\\\n#;]++|ESCAPE|"(?:[^"\\\n]++|ESCAPE)*+")*+)
+    r"""(?>[ \t\r\n]++|[#;].*+)++
+    | \[(?P<section>[A-Za-z0-9.-]*+)(?:[ \t\r]++"(?P<subsection>(?>[^"\\\n]++|\\.)*+)")?\]
+    | (?P<key>[A-Za-z][A-Za-z0-9-]*+)[ \t]*+(?:$|=(?P<value>(?>[^"\\\n#;]++|ESCAPE|"(?>[^"\\\n]++|ESCAPE)*+")*+)
       (?:[#;].*+)?$)
     | (?P<faulty>.++)""".replace("ESCAPE", r'\\[\nntb"\\]'),
     re.VERBOSE | re.MULTILINE,

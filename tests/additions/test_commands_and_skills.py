@@ -83,5 +83,5 @@ def test_a_repositorys_command_and_skill_need_trust_and_a_skill_loads_only_when_
 def test_what_is_not_configured_is_not_imported(project):
     project.command = [sys.executable, "-X", "importtime", *project.command]
     imported = {line.rpartition("|")[2].strip() for line in project.run(call("list_dir")).stderr.splitlines()}
-    assert "httpx" in imported
-    assert imported.isdisjoint({"mcp", "yaml", "trafilatura", "rich", "prompt_toolkit"})
+    assert "h11" in imported
+    assert imported.isdisjoint({"httpx", "mcp", "yaml", "trafilatura", "rich", "prompt_toolkit"})

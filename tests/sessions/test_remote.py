@@ -29,7 +29,8 @@ class Relay:
     def cut(self):
         async def close_all():
             for writer in self._writers:
-                writer.transport.abort()
+                with suppress(AttributeError):  # Python 3.11.2's, for a TLS stream that has been closed twice.
+                    writer.transport.abort()
             await asyncio.gather(*asyncio.all_tasks() - {asyncio.current_task()}, return_exceptions=True)
 
         self.up = False

@@ -12,7 +12,7 @@ def test_a_piped_conversation_is_plain_and_loads_no_terminal_library(project, mo
     done = project.cli("run", "--yolo", input="go\n", env=project.env | {"PYTHONPROFILEIMPORTTIME": "1"})
     assert (done.stdout, "\x1b" in done.stderr) == ("**Made** it\n", False)
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert imported & {"httpx", "docker", "rich", "prompt_toolkit"} == {"httpx"}
+    assert imported & {"h11", "docker", "rich", "prompt_toolkit"} == {"h11"}
     assert "\x1b[32m+new" in project.cli("diff", env=project.env | {"FORCE_COLOR": "1"}).stdout
     assert "\x1b" not in project.cli("diff", env=project.env | {"FORCE_COLOR": "1", "NO_COLOR": "1"}).stdout
 

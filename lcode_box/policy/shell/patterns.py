@@ -13,7 +13,7 @@ from lcode_box.policy.shell.words import UNKNOWN, Word, Words, exactly, program_
 _BETWEEN = "\1"
 """Joins words, so that one word with a space in it is not taken for two."""
 
-_PIECE = re.compile(r"""\s+|'[^']*'|"(?:[^"\\]|\\.)*+"|\\.|.""", re.DOTALL)
+_PIECE = re.compile(r"""\s+|'[^']*'|"(?>[^"\\]|\\.)*+"|\\.|.""", re.DOTALL)
 _CHARACTER = re.compile(r"""\\[*?"\\]|[\[?]""")
 _OPERATORS = re.compile(r"[;&|<>()]+")
 _ASSIGNMENT = re.compile(r"[A-Za-z_][\w*]*\+?=")

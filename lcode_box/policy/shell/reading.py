@@ -56,15 +56,15 @@ _GIT_CONFIG_READS = names("-l --list --get --get-all --get-regexp")
 _GIT_CONFIG_STYLES = names("-z --global --local --system --show-origin --show-scope --name-only --bool --int")
 
 _SED_FLAGS = names("-n -E -r -s -u -z -e --quiet --silent --regexp-extended --null-data --expression")
-_SED_CLOSED = r"\[\^?+\]?+(?:\[:\w+:\]|\\[a-z]|(?!{0})[^][\\\n])*+\]"
+_SED_CLOSED = r"\[\^?+\]?+(?>\[:\w+:\]|\\[a-z]|(?!{0})[^][\\\n])*+\]"
 # Seds disagree about a delimiter between brackets, so such a script does not count as reading.
-_SED_REGEX = rf"(?:\\.|{_SED_CLOSED}|(?!{{0}})[^[\\\n])*+"
+_SED_REGEX = rf"(?>\\.|{_SED_CLOSED}|(?!{{0}})[^[\\\n])*+"
 _SED_ADDRESS = rf"(?:[0-9]++(?:~[0-9]++)?|\$|\+[0-9]++|/{_SED_REGEX.format('/')}/I?)"
 _SED_SCRIPT = rf"""(?x)
-    (?: [\s;}}]*+ (?:{_SED_ADDRESS}(?:,{_SED_ADDRESS})?)? [ !]*+
+    (?> [\s;}}]*+ (?:{_SED_ADDRESS}(?:,{_SED_ADDRESS})?)? [ !]*+
         (?: \{{ | (?: [pPdDqQnNgGhHxl=]
                     | s(?P<d>[/|,@:%]|\#) {_SED_REGEX.format("(?P=d)")} (?P=d)
-                        (?:\\.|(?!(?P=d))[^\\\n])*+ (?P=d) [gpiI0-9]*+
+                        (?>\\.|(?!(?P=d))[^\\\n])*+ (?P=d) [gpiI0-9]*+
                   ) [ ]*+ (?=[;}}\n]|\Z) )
     )*+ [\s;}}]*+"""
 _AWK_ACTS = re.compile(r"system|getline|extension|@|\\\n|\|")

@@ -18,13 +18,13 @@ _VARIABLE = r"(?:[A-Za-z_][A-Za-z0-9_]*+|[0-9@*#?$!-])"
 _HARMLESS_EXPANSION = re.compile(
     rf"""\${_VARIABLE}
     | \$\{{ (?!!) \#?{_VARIABLE} (?: \[[0-9@*]\] )?
-        (?: (?: :?[-+?] | [#%/^,] ) (?: [^{{}}$`'"\\()<>\n] | \$[A-Za-z_] )*+ | (?: :[0-9]++ ){{1,2}} )? \}}
+        (?: (?: :?[-+?] | [#%/^,] ) (?> [^{{}}$`'"\\()<>\n] | \$[A-Za-z_] )*+ | (?: :[0-9]++ ){{1,2}} )? \}}
     | \$\(\( [-+*/%<>=!&|^ 0-9]*+ \)\)""",
     re.VERBOSE,
 )
-_ANSI_C = re.compile(r"\$'((?:[^'\\]|\\.)*+)'", re.DOTALL)
-_SIMPLE_ESCAPES = re.compile(r"""(?:[ -\[\]-~]|\\[abfnrtv\\'"]|\\x[2-7][0-9a-fA-F]|\\1[0-7]{2})*+""")
-_BACKTICKS = re.compile(r"`((?:[^`\\]|\\.)*+)(`?)", re.DOTALL)
+_ANSI_C = re.compile(r"\$'((?>[^'\\]|\\.)*+)'", re.DOTALL)
+_SIMPLE_ESCAPES = re.compile(r"""(?>[ -\[\]-~]|\\[abfnrtv\\'"]|\\x[2-7][0-9a-fA-F]|\\1[0-7]{2})*+""")
+_BACKTICKS = re.compile(r"`((?>[^`\\]|\\.)*+)(`?)", re.DOTALL)
 
 
 class Scanner(ABC):

@@ -11,7 +11,7 @@ SUBMODULE = 0o160000
 _FILE_MODES = (S_IFREG | 0o644, S_IFREG | 0o755, S_IFLNK, SUBMODULE)
 _MOST_BYTES = 2 << 30
 _PERSON = rb"[^<>\n\0]* <[^<>\n\0]*> (?:0|[1-9]\d{0,17}) [+-]\d{4}\n"
-_REST = rb"(?!author )(?:[^\n\0]+\n)*+(?:\n[^\0]*)?"
+_REST = rb"(?!author )(?>[^\n\0]+\n)*+(?:\n[^\0]*)?"
 _COMMIT = re.compile(rb"tree \w{40}\n(?:parent [0-9a-f]{40}\n)*author %bcommitter %b%b" % (_PERSON, _PERSON, _REST))
 _TAG = re.compile(rb"object ([0-9a-f]{40})\ntype (commit|tag)\ntag [^\n\0]+\ntagger %b%b" % (_PERSON, _REST))
 # What some file system takes for `.git`, once the characters that macOS ignores are gone.
