@@ -10,7 +10,7 @@ from contextlib import suppress
 import pytest
 import trustme
 
-from tests.scripted import call, say
+from tests.scripted import call, error, say
 from tests.sessions.trees import contents
 
 SOCKET = os.environ.get("DOCKER_HOST", "/var/run/docker.sock").removeprefix("unix://")
@@ -124,9 +124,9 @@ def test_an_engine_that_is_lost_for_a_moment_is_waited_for(project, relay):
     def cut(_):
         relay.cut()
         threading.Timer(1, setattr, (relay, "up", True)).start()
-        return call("bash", command="cat a")
+        return error(503, "busy")  # In the pause before it asks again, the controller is sure to notice the loss.
 
-    done = project.run(call("bash", command="echo kept >a"), cut)
+    done = project.run(call("bash", command="echo kept >a"), cut, call("bash", command="cat a"))
     assert done.results[1].startswith("kept\n\nThe box was replaced.")
     assert "Waiting for the Docker engine" in done.stderr
 
