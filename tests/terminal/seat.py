@@ -59,7 +59,11 @@ class Seat:
     def send(self, line, then, times=1):
         """Waits until the work has ended."""
         self.press(line, ENTER)
-        self.see(then, times)
+        self.see_end(then, times)
+
+    def see_end(self, text, times=1):
+        """The last words of some work. What is typed before the prompt is idle would count as queued."""
+        self.see(text, times)
         self.until(lambda: self.prompt == ">" and not any("⠀" < char <= "⣿" for char in self.text))
 
     def leave(self):

@@ -74,7 +74,7 @@ def test_input_and_output(project, model):
     seat.press(ENTER)
     seat.see("● Half")
     seat.press(ESCAPE)
-    seat.see("Interrupted.", times=2)
+    seat.see_end("Interrupted.", times=2)
     model.script(call("bash", command="pgrep -c sleep"))
     seat.send("again", then="● done", times=2)
     assert [result[:11] for result in model.results()[-2:]] == ["Interrupted", "0\n[exit cod"]
@@ -174,7 +174,7 @@ def test_plans_and_commands(project, model):
     seat.press("y", ENTER)
     seat.see("1 of 5 MB")
     seat.press(CTRL_C)
-    seat.see("Interrupted.")
+    seat.see_end("Interrupted.")
     model.script(say("A long answer. " * 60, "Over."))
     seat.send("/init", then="Over.")
     assert ("AGENTS.md" in said(model)[-1], "undid the last changes to made" in said(model)[-1]) == (True, True)
