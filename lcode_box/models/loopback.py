@@ -116,7 +116,7 @@ class Loopback:
 
 async def _body(peer: Peer) -> AsyncIterator[bytes]:
     try:
-        while isinstance(event := await peer.receive(), h11.Data):
-            yield bytes(event.data)
+        async for piece in peer.body():
+            yield bytes(piece)
     except h11.RemoteProtocolError as error:
         raise Broken("its response was cut short") from error

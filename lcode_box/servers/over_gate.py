@@ -66,10 +66,10 @@ class _Body(httpx2.AsyncByteStream):
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
         size = 0
-        while isinstance(event := await self._peer.receive(), h11.Data):
-            if (size := size + len(event.data)) > _LARGEST_REPLY:
+        async for piece in self._peer.body():
+            if (size := size + len(piece)) > _LARGEST_REPLY:
                 raise httpx2.SSEError("its reply is too large")  # In an event stream, the SDK swallows any other.
-            yield bytes(event.data)
+            yield bytes(piece)
 
     async def aclose(self) -> None:
         await self._connection.aclose()

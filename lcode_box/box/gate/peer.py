@@ -1,6 +1,7 @@
 """HTTP/1.1 messages over a pipe."""
 
 import asyncio
+from collections.abc import AsyncIterator
 
 import h11
 
@@ -40,11 +41,16 @@ class Peer:
             pass
         return event
 
+    async def body(self) -> AsyncIterator[bytes]:
+        """The pieces of the message whose head has been received."""
+        while isinstance(event := await self.receive(), h11.Data):
+            yield event.data
+
     async def send(self, *events: h11.Event) -> None:
         await self.pipe.write(b"".join(self.http.send(event) or b"" for event in events))
 
     async def pass_body(self, other: "Peer") -> None:
         """Framed anew and without trailers, so that both sides agree on where it ends."""
-        while isinstance(event := await self.receive(), h11.Data):
-            await other.send(h11.Data(event.data))
+        async for piece in self.body():
+            await other.send(h11.Data(piece))
         await other.send(h11.EndOfMessage())
