@@ -3,6 +3,7 @@
 import ssl
 from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager
+from functools import cache
 
 import httpx
 
@@ -28,12 +29,15 @@ class Remote:
                 f"Cannot set up a connection to {address.url} ({type(error).__name__}). Check that address, "
                 "SSL_CERT_FILE and the proxy variables. A SOCKS proxy needs `pip install socksio`."
             ) from None
+        self._url_of = cache(lambda path: self._client.build_request("GET", path).url)
+        """Parsing it anew would be a tenth of a request's time."""
 
     @asynccontextmanager
     async def send(self, request: Request) -> AsyncIterator[Response]:
         timeout = httpx.Timeout(request.silence_seconds, connect=request.connect_seconds)
+        url = self._url_of(request.path)
         with _translated():
-            async with self._client.stream(request.method, request.path, content=request.body, timeout=timeout) as got:
+            async with self._client.stream(request.method, url, content=request.body, timeout=timeout) as got:
                 yield Response(got.status_code, _body(got))
 
     async def aclose(self) -> None:

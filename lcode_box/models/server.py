@@ -30,7 +30,7 @@ class Server:
     check_address = CHECK_ADDRESS
 
     def __init__(self, address: Address, key: str = "") -> None:
-        """A `key` goes before the address's login."""
+        """A `key` is sent in place of the address's login."""
         self.url = address.url
         headers = {"User-Agent": "lcode-box", "Content-Type": "application/json", "Accept-Encoding": "identity"}
         if key:

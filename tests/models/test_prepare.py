@@ -132,9 +132,11 @@ def test_a_chat_that_follows_soon_replaces_the_preload(server, chats):
     assert (len(server.preloads), len(server.requests)) == (1 - chats, chats)
 
 
-@pytest.mark.parametrize(("host", "client"), [("localhost", "h11"), ("example.org", "httpx")])
-def test_the_import_leaves_out_what_start_up_does_not_need(host, client):
+@pytest.mark.parametrize(
+    ("host", "client", "spared"), [("localhost", "h11", {"httpx", "certifi"}), ("example.org", "httpx", set())]
+)
+def test_the_import_leaves_out_what_start_up_does_not_need(host, client, spared):
     code = f"import sys, lcode_box.models.ollama as o; o.Ollama({host!r}, None, None); print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", code], env={}, text=True).split())
     assert client in loaded
-    assert not ({"rich", "click", "pygments", "pydantic", "httpx"} - {client}) & loaded
+    assert not {"rich", "click", "pygments", "pydantic", *spared} & loaded
